@@ -1,0 +1,41 @@
+defaults:
+  - _self_
+  - spectrum: logdecay
+  - task_cov: isotropic
+  - target: polynomial
+  - experiment: null
+
+## The problem
+d: 1000             # dimension
+sigma: 1            # standard deviation of the label noise
+data: gaussian      # or uniform, rademacher, random_features (which bring their own spectrum)
+input_dim: 20       # inputs of the random features
+
+## Training
+T: 500              # SGD steps
+alpha: 0.025        # outer step size, or best for the one with the least exact risk
+beta_tr: 0.2        # adaptation rate in training, of either sign
+n1: 40              # inner samples per task
+n2: 10              # outer samples per task
+learner: maml       # or fomaml (first order), imaml (implicit)
+inner_steps: 1      # gradient steps per adaptation
+meta_batch: 1       # tasks per SGD step
+task_pool: null     # number of fixed tasks for multi-pass SGD; null draws a fresh task each time
+iterate: average    # or last, or tail (the mean of the second half)
+
+## Testing
+beta_te: 0.2        # adaptation rate at test time, of either sign
+m: 40               # samples per test task
+
+## Measuring
+trials: 100         # Monte Carlo trials; 0 gives theory alone
+seed: 0             # chooses the trials' random numbers
+bounds: tight       # or paper, for the constants as printed
+epsilon: null       # the risk that the stopping time waits for
+
+## Steering (these never change a number)
+workers: null       # threads; null takes all that the process may use
+plot: true          # draw risk.png
+directions: false   # write directions.csv, a row per eigendirection
+resume: null        # a run folder whose trials are reused
+dry_run: false      # list the cells and their cost, and write nothing

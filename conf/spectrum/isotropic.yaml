@@ -1,0 +1,2 @@
+name: isotropic     # λ_k = 1/d
+scale: 1            # multiplies every eigenvalue

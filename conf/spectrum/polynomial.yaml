@@ -1,0 +1,3 @@
+name: polynomial    # λ_k = k^-q
+q: 2                # decay exponent
+scale: 1            # multiplies every eigenvalue

@@ -1,0 +1,4 @@
+name: file          # your weights, row by row with the spectrum
+path: null          # a .npy or text file
+scale: 1            # multiplies every weight
+norm: null          # length to rescale θ* to; null leaves it

@@ -1,0 +1,65 @@
+"""How this package compiles with numba."""
+
+import hashlib
+import types
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import binding
+from numba.extending import overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would assume away the infinities that mark divergence; these two flags only let
+# sums vectorise. No compiled code allocates, so reference counting (_nrt) is off: its atomic
+# operations would cost more than the arithmetic at small d.
+_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
+_INLINED = {**_OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+_LOCK = Lock()
+
+
+def inlined(function: Function) -> Function:
+    """Let kernels call a function. Called from Python it stays plain Python."""
+    return register_jitable(**_INLINED)(function)
+
+
+def method(name: str) -> Callable[..., Any]:
+    """Return a function that calls the method `name` of its first argument, a NamedTuple.
+
+    In a kernel the choice is made when compiling, so only the classes in use are compiled.
+    """
+
+    def call(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner, name)(*arguments)
+
+    overload(call, jit_options=_INLINED, strict=False)(lambda owner, *_: getattr(owner.instance_class, name))
+    return call
+
+
+def kernel(function: Function, variant: str = "") -> Function:
+    """Return `function` compiled, releasing the GIL, and cached on disk wherever that is possible.
+
+    Use one `variant` per combination of argument types.
+    """
+    with _LOCK:
+        return _kernel(function, variant)
+
+
+@cache
+def _kernel(function: Any, variant: str) -> Any:
+    # numba's cache misses edits to other files, and two processes that add different signatures
+    # to one index can swap their code. So each variant, source tree and processor gets its own name.
+    digest = hashlib.sha256(f"{variant} {binding.get_host_cpu_features().flatten()}".encode())
+    for source in (Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))):
+        digest.update(source.read_bytes())
+    named = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    named.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True, "_nrt": True}
+    try:
+        return numba.njit(cache=True, **options)(named)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(**options)(named)

@@ -1,0 +1,191 @@
+"""Formulas: arithmetic and a few functions, read with Python's parser and never executed as code."""
+
+import ast
+import warnings
+from collections.abc import Callable, Iterator
+from decimal import Decimal, localcontext
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from maml_cli.errors import InputError, suggestion
+
+MAX_LENGTH = 400
+MAX_POINTS = 100_000
+
+FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    "log": (1, np.log),
+    "ln": (1, np.log),
+    "log2": (1, np.log2),
+    "log10": (1, np.log10),
+    "exp": (1, np.exp),
+    "sqrt": (1, np.sqrt),
+    "abs": (1, np.abs),
+    "floor": (1, np.floor),
+    "ceil": (1, np.ceil),
+    "round": (1, np.rint),
+    "min": (2, np.minimum),
+    "max": (2, np.maximum),
+    "where": (3, np.where),
+}
+_CONSTANTS = {"pi": np.pi, "e": np.e}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+_SPACINGS = ("linspace", "geomspace")
+
+
+class FormulaError(InputError):
+    """A fault in a formula's text or value. Whoever catches it adds the key."""
+
+
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"a formula may have at most {MAX_LENGTH} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        raise FormulaError("this is neither a number nor a formula such as 0.5*alpha_max") from None
+
+
+def _name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name):
+            return name
+        case ast.Attribute(value=ast.Name(id=group), attr=parameter):
+            return f"{group}.{parameter}"
+    return None
+
+
+def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
+    """Return the function that a node applies and its operands. This is the whole of what is allowed."""
+    match node:
+        case ast.BinOp(op=ast.BitXor()):
+            raise FormulaError("write a power as **, not ^")
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)], [left, right]
+        case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)], [operand]
+        case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
+            if name not in FUNCTIONS:
+                hint = suggestion(name, FUNCTIONS, "The functions are " + ", ".join(FUNCTIONS))
+                raise FormulaError(f"there is no function {name}. {hint}")
+            count, function = FUNCTIONS[name]
+            if len(operands) != count:
+                raise FormulaError(f"{name} takes {count} argument{'s' * (count > 1)}")
+            return function, operands
+    raise FormulaError("a formula may hold only numbers, settings, arithmetic and " + ", ".join(FUNCTIONS))
+
+
+def _is_number(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) in (int, float)
+
+
+def _names(node: ast.expr) -> Iterator[str]:
+    if name := _name(node):
+        yield name
+    elif not _is_number(node):
+        for operand in _operation(node)[1]:
+            yield from _names(operand)
+
+
+def names(text: str) -> list[str]:
+    """Check a formula's form, and return the names that it needs."""
+    return [name for name in dict.fromkeys(_names(_parse(text))) if name not in _CONSTANTS]
+
+
+def _value(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
+    if name := _name(node):
+        return np.asarray(_CONSTANTS[name] if name in _CONSTANTS else lookup(name), dtype=float)
+    if _is_number(node):
+        return np.float64(ast.unparse(node))
+    function, operands = _operation(node)
+    value = np.asarray(function(*(_value(operand, lookup) for operand in operands)), dtype=float)
+    if value.ndim == 0 and not np.isfinite(value):
+        raise FormulaError(f"{ast.unparse(node)} gives {value}, not a finite number")
+    return value
+
+
+def evaluate(text: str, lookup: Callable[[str], Any]) -> Any:
+    """Return a formula's value in float64. `lookup` gives a number or an array for each name."""
+    with np.errstate(all="ignore"):
+        return _value(_parse(text), lookup)
+
+
+def is_smooth(text: str) -> bool:
+    """Say whether a formula has no kink, pole or narrow feature as its names run from 1 upward."""
+    return _steepness(_parse(text)) <= 20
+
+
+def _steepness(node: ast.expr) -> float:
+    """Bound the slope of ln(value) against ln(name), or return inf where no bound is plain to see.
+
+    Nothing is subtracted in a formula with a bound, so every part of it stays positive.
+    """
+    if _name(node) or not list(_names(node)):
+        return 1.0 if _name(node) else 0.0 if _value(node, float) > 0 else np.inf
+    function, operands = _operation(node)
+    slopes = [_steepness(operand) for operand in operands]
+    if function is np.power and not list(_names(operands[1])):
+        return slopes[0] * abs(float(_value(operands[1], float)))
+    if function in (np.log, np.log2, np.log10):
+        match operands[0]:  # anything else might pass through 1, where the logarithm changes sign
+            case ast.Name() | ast.BinOp(ast.Name(), ast.Add(), _) | ast.BinOp(_, ast.Add(), ast.Name()):
+                return slopes[0]
+    if function in (np.add, np.sqrt):
+        return max(slopes)
+    return sum(slopes) if function in (np.multiply, np.divide) else np.inf
+
+
+def expand(text: str) -> list[float | str] | None:
+    """Return the list that a formula's linspace or geomspace makes, or None if it has neither.
+
+    Items that need no setting are numbers. The rest are formulas.
+    """
+    tree = _parse(text)
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _name(node.func) in _SPACINGS]
+    if not calls:
+        return None
+    call = calls[0]
+    if len(calls) > 1 or len(call.args) != 3 or call.keywords or list(_names(call.args[2])):
+        raise FormulaError("write one linspace(first, last, count) or geomspace(first, last, count)")
+    count = float(_value(call.args[2], float))
+    if not (1 <= count <= MAX_POINTS and count.is_integer()):
+        raise FormulaError(f"the count must be a whole number from 1 to {MAX_POINTS}")
+    points = _points(_name(call.func) == "geomspace", *map(ast.unparse, call.args[:2]), count=int(count))
+    if call is tree:
+        return points
+    items = [ast.unparse(tree).replace(ast.unparse(call), f"({point})") for point in points]
+    items = [ast.unparse(_parse(item)) for item in items]
+    return [item if names(item) else float(evaluate(item, float)) for item in items]
+
+
+def _points(geometric: bool, first: str, last: str, *, count: int) -> list[float | str]:
+    """Space points in decimal, so that the middle of -0.9 and 0.9 is 0 and a tenth is 0.1."""
+    gaps = max(count - 1, 1)
+    if names(first) or names(last):
+        shape = "({0})*(({1})/({0}))**({2}/{4})" if geometric else "(({0})*{3}+({1})*{2})/{4}"
+        return [shape.format(first, last, i, gaps - i, gaps) for i in range(count)]
+    a, b = (Decimal(repr(float(evaluate(end, float)))) for end in (first, last))
+    if not (a.is_finite() and b.is_finite()) or (geometric and a * b <= 0):
+        raise FormulaError("the ends must be finite, and for geomspace of one sign and not 0")
+    with localcontext(prec=30):
+        if geometric:
+            ratio = (b / a) ** (Decimal(1) / gaps)
+            return [float(a * ratio**i) for i in range(count)]
+        return [float((a * (gaps - i) + b * i) / gaps) for i in range(count)]

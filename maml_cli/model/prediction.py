@@ -1,0 +1,24 @@
+"""The form in which the theory's results for a cell travel to the tables."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from maml_cli.model.arrays import Floats, Ints
+
+
+@dataclass
+class Prediction:
+    """Columns by name. One that is absent, or nan, is empty."""
+
+    steps: Ints
+    values: dict[str, Any]  # the same at every step
+    curves: dict[str, Floats] = field(default_factory=dict)
+    notes: list[tuple[str, list[int] | None]] = field(default_factory=list)  # at which points, or at all
+    directions: dict[str, Floats] = field(default_factory=dict)
+
+    def note(self, text: str, where: np.ndarray | None = None) -> None:
+        """Add a note to the whole curve, or to the points `where` is true."""
+        if where is None or where.any():
+            self.notes.append((text, None if where is None else np.flatnonzero(where).tolist()))

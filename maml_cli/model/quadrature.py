@@ -1,0 +1,56 @@
+"""Sums over k = 1…d as short weighted sums, for summands that are smooth between given cuts."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from maml_cli.model.arrays import Floats
+
+KEPT = 1000  # indices kept one by one at each end of a piece
+_PANEL = 0.1  # a panel's greatest width in ln k
+_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+
+# Euler–Maclaurin: Σ_{k≥a} f(k) = ∫_{a−½} f + f′/24 − 7f‴/5760 + …, with the derivatives at a − ½
+# taken from the five kept indices before it. These are the weights that they gain, nearest first.
+_END_CORRECTION = np.linalg.solve(
+    np.vander(-0.5 - np.arange(5), increasing=True).T, [0, 1 / 24, 0, -7 / 960, 0]
+)
+
+
+def nodes(d: int, cuts: Iterable[int]) -> tuple[Floats, Floats]:
+    """Return rising indices and their multiplicities. A cut c parts k ≤ c from k > c."""
+    ends = sorted({0, d, *(cut for cut in cuts if 0 < cut < d)})
+    pieces = [_piece(before, last) for before, last in pairwise(ends)]
+    return np.concatenate([k for k, _ in pieces]), np.concatenate([weight for _, weight in pieces])
+
+
+@lru_cache(maxsize=16)
+def _piece(before: int, last: int) -> tuple[Floats, Floats]:
+    # Past 2**53 the floats are sparse. The margin keeps every index on its own side of a cut.
+    first = max(before + 1.0, np.nextafter(float(before), np.inf))
+    length = last - before
+    if length <= 3 * KEPT:
+        return first + np.arange(length), np.ones(length)
+    edges = _edges(before, length)
+    half = np.diff(edges)[:, None] / 2
+    inside = before + (edges[:-1, None] + half * (1 + _POINTS)).ravel()
+    kept = np.ones(KEPT)
+    kept[:5] += _END_CORRECTION
+    k = np.concatenate([first + np.arange(KEPT), inside, float(last) - np.arange(KEPT)[::-1]])
+    return np.clip(k, first, float(last)), np.concatenate([kept[::-1], (half * _WEIGHTS).ravel(), kept])
+
+
+def _edges(before: int, length: int) -> Floats:
+    """Return panel edges as distances from the piece's start.
+
+    Panels also shrink toward both ends, since a summand may have a narrow peak at a cut.
+    """
+    start, stop = KEPT + 0.5, length - KEPT + 0.5
+    count = int(np.log((before + stop) / (before + start)) / _PANEL) + 1
+    by_index = np.geomspace(before + start, before + stop, count + 1) - before
+    graded = KEPT * 2.0 ** np.arange(1, np.log2(length / KEPT) - 1)
+    inner = np.concatenate([by_index[1:-1], graded[graded < _PANEL * before], length - graded])
+    inner = inner[(inner > start + 100) & (inner < stop - 100)]
+    return np.concatenate([[start], np.unique(inner), [stop]])

@@ -1,0 +1,1 @@
+"""Monte Carlo trials of meta-learning under SGD. Nothing here imports the theory."""

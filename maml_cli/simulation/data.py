@@ -1,0 +1,203 @@
+"""A task's data, which a learner touches only through products with W = AᵀA.
+
+A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. Both kinds of data set offer
+
+    draw(data, rng)      a new data set
+    restart(data)        the same random numbers, for another cell
+    product(data, u, noise, keep, factor, scale)
+
+A product sets u ← keep·u + factor·scale·(W v)/n with v = [u; noise], and returns vᵀW v/n.
+With u = √λ (ω − θ), noise = −σ and scale = λ, the term scale·(W v)/n is √λ ∇ℓ(ω), and the
+returned value is twice the loss ℓ(ω).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from maml_cli.compiling import inlined, method
+from maml_cli.model.arrays import Floats, Ints
+from maml_cli.simulation.streams import fill_normal
+from maml_cli.simulation.vectors import combine, dot, padded, project, zeros
+
+draw, restart, product = method("draw"), method("restart"), method("product")
+
+GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES = range(4)
+_LAWS = {"gaussian": GAUSSIAN, "uniform": UNIFORM, "rademacher": RADEMACHER, "random_features": RANDOM_FEATURES}
+_BITS = 48  # random bits taken from one uniform number
+
+
+class Wishart(NamedTuple):
+    """Gaussian data in O(d), by Bartlett's decomposition in a basis that the products choose.
+
+    W = Σ_j l_j l_jᵀ. When a product brings a vector with a part r_k outside the span of
+    r_0 … r_{k−1}, one more l_k is revealed: χ_{n−k} along r_k, nothing along the earlier r, and
+    a standard normal vector z_k in all other directions. The l still hidden are orthogonal to
+    every r, so they add nothing, and the law is exactly that of drawing A.
+
+    An l is never formed. It is held as l_j = z_j + Σ_{i≤j} mix[j, i] r_i, which halves the passes.
+    """
+
+    d: int
+    n: float
+    normals: Floats  # z_j
+    chi: Floats
+    parts: Floats  # r_j, and a spare row
+    squares: Floats  # ‖r_j‖²
+    mix: Floats
+    work: Floats  # r_j · v, then l_j · v
+    held: Ints
+
+    def draw(self, rng: np.random.Generator) -> None:
+        for j in range(len(self.chi)):
+            fill_normal(rng, self.normals[j], self.d + 1)
+        for j in range(len(self.chi)):
+            self.chi[j] = math.sqrt(2.0 * rng.standard_gamma((self.n - j) / 2.0))
+
+    def restart(self) -> None:
+        self.held[0] = 0
+
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> float:
+        u[self.d] = noise
+        along, loads, mix = self.work[0], self.work[1], self.mix
+        held = self.held[0]
+        next_normal = self.normals[min(held, len(self.chi) - 1)]
+        for j in range(held):
+            r, z = self.parts[j], self.normals[j]
+            ru = zu = rz = 0.0
+            for i in range(len(u)):
+                ru += r[i] * u[i]
+                zu += z[i] * u[i]
+                rz += r[i] * next_normal[i]
+            along[j], mix[held, j] = ru, -rz / self.squares[j]
+            for i in range(j + 1):
+                zu += mix[j, i] * along[i]
+            loads[j] = zu
+        if held < len(self.chi) and _reveal(self, u, held):
+            held += 1
+            self.held[0] = held
+
+        form, step = 0.0, factor / self.n
+        if held == 0:  # then v is 0
+            return form
+        for j in range(held):
+            form += loads[j] * loads[j]
+            on_part = 0.0
+            for i in range(j, held):
+                on_part += loads[i] * mix[i, j]
+            r, z, on_part, on_normal = self.parts[j], self.normals[j], step * on_part, step * loads[j]
+            for i in range(len(u)):
+                u[i] = keep * u[i] + scale[i] * (on_normal * z[i] + on_part * r[i])
+            keep = 1.0
+        return form / self.n
+
+
+@inlined
+def _reveal(data: Wishart, v: Floats, k: int) -> bool:
+    """Find r_k, the part of v outside the held span, and with it l_k · v. Say whether there is one."""
+    along, r, z = data.work[0], data.parts[k], data.normals[k]
+    inside = 0.0
+    for j in range(k):
+        inside += along[j] * (along[j] / data.squares[j])
+    first, share = (data.parts[0], along[0] / data.squares[0]) if k else (z, 0.0)
+    rr = rz = 0.0
+    for i in range(len(v)):
+        part = v[i] - share * first[i]
+        r[i] = part
+        rr += part * part
+        rz += part * z[i]
+    for j in range(1, 2 * k):
+        # A second round, only after heavy cancellation, removes what rounding left inside the span.
+        if j == k and rr > 1e-4 * inside:
+            break
+        other = data.parts[j % k]
+        share = (along[j] if j < k else dot(other, r)) / data.squares[j % k]
+        rr = rz = 0.0
+        for i in range(len(v)):
+            part = r[i] - share * other[i]
+            r[i] = part
+            rr += part * part
+            rz += part * z[i]
+    # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
+    if rr < 1e-24 * inside or rr < 1e-300:
+        return False
+    length = math.sqrt(rr)
+    data.squares[k] = rr
+    data.mix[k, k] = (data.chi[k] * length - rz) / rr
+    data.work[1, k] = data.chi[k] * length
+    return True
+
+
+def wishart(d: int, n: int, products: int) -> Wishart:
+    """Return room for Gaussian data of n samples that will meet at most so many products."""
+    most = min(products, n, d + 1)
+    return Wishart(
+        d=d,
+        n=float(n),
+        normals=zeros(most, padded(d)),
+        chi=zeros(most),
+        parts=zeros(most, padded(d)),
+        squares=zeros(most),
+        mix=zeros(most + 1, most),
+        work=zeros(2, most),
+        held=zeros(1).view(np.int64),
+    )
+
+
+class Rows(NamedTuple):
+    """Data of any law, drawn outright. The label noise is Gaussian under every law."""
+
+    d: int
+    law: int
+    rows: Floats
+    loads: Floats  # A v
+    image: Floats  # W v
+    features: Floats  # Fᵀ/√d, for random features, whose rows are not whitened
+    inputs: Floats
+
+    def draw(self, rng: np.random.Generator) -> None:
+        d = self.d
+        for j in range(len(self.rows)):
+            row = self.rows[j]
+            if self.law == GAUSSIAN:
+                fill_normal(rng, row, d)
+            elif self.law == UNIFORM:
+                for i in range(d):
+                    row[i] = math.sqrt(12.0) * (rng.random() - 0.5)
+            elif self.law == RADEMACHER:
+                for start in range(0, d, _BITS):
+                    bits, signs = int(rng.random() * 2.0**_BITS), row[start : min(start + _BITS, d)]
+                    for i in range(len(signs)):
+                        signs[i] = 1.0 if (bits >> i) & 1 else -1.0
+            else:
+                fill_normal(rng, self.inputs, len(self.inputs))
+                combine(row, self.inputs, self.features)
+                for i in range(d):
+                    row[i] = row[i] if row[i] > 0.0 else 0.0
+            row[d] = rng.standard_normal()
+
+    def restart(self) -> None:
+        pass
+
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> float:
+        u[self.d] = noise
+        n, image = len(self.rows), self.image
+        form = project(self.loads, self.rows, u)
+        combine(image, self.loads, self.rows)
+        step = factor / n
+        for i in range(len(u)):
+            u[i] = keep * u[i] + step * scale[i] * image[i]
+        return form / n
+
+
+def rows(d: int, n: int, law: str, feature_weights: Floats | None = None) -> Rows:
+    """Return room for n explicit samples."""
+    input_dim = 0 if feature_weights is None else feature_weights.shape[1]
+    features = zeros(input_dim, padded(d))
+    if feature_weights is not None:
+        features[:, :d] = feature_weights.T / math.sqrt(d)
+    return Rows(d, _LAWS[law], zeros(n, padded(d)), zeros(n), zeros(padded(d)), features, zeros(input_dim))
+
+
+Data = Wishart | Rows
