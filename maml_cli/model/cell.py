@@ -157,5 +157,8 @@ class Cell:
 
 @lru_cache(maxsize=1024)
 def _curve_steps(horizon: int) -> Ints:
-    steps = {round(horizon ** (i / (CURVE_POINTS - 1))) for i in range(CURVE_POINTS - 1)}
-    return np.array(sorted(steps | {horizon}), dtype=np.int64)
+    steps = [1]
+    while steps[-1] < horizon:  # each takes an equal share of the ratio that is left, and at least 1
+        ratio = (horizon / steps[-1]) ** (1 / (CURVE_POINTS - len(steps)))
+        steps.append(max(steps[-1] + 1, round(steps[-1] * ratio)))
+    return np.array(steps, dtype=np.int64)

@@ -151,8 +151,7 @@ def _checked(space: Space, group: str, k: Floats) -> Floats:
     if not low <= values.min() <= values.max() <= limit:
         at = np.argmin((values >= low) & (values <= limit))
         raise InputError(
-            f"{shown}: the value at k = {k[at]:.0f} is {values[at]:.3g}, "
-            f"but each must be from {low:g} to {limit:g}."
+            f"{shown}: the value at k = {k[at]:.0f} is {values[at]:.3g}, but each must be from {low:g} to {limit:g}."
         )
     if group == "spectrum" and k[0] == 1 and values.max() < 1 / LARGEST:
         raise InputError(f"{shown}: the largest eigenvalue is {values.max():.3g}, and must be over 1e-30.")

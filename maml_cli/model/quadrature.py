@@ -14,9 +14,7 @@ _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 
 # Euler–Maclaurin: Σ_{k≥a} f(k) = ∫_{a−½} f + f′/24 − 7f‴/5760 + …, with the derivatives at a − ½
 # taken from the five kept indices before it. These are the weights that they gain, nearest first.
-_END_CORRECTION = np.linalg.solve(
-    np.vander(-0.5 - np.arange(5), increasing=True).T, [0, 1 / 24, 0, -7 / 960, 0]
-)
+_END_CORRECTION = np.linalg.solve(np.vander(-0.5 - np.arange(5), increasing=True).T, [0, 1 / 24, 0, -7 / 960, 0])
 
 
 def nodes(d: int, cuts: Iterable[int]) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """Every setting's type and range. Defaults and descriptions are in conf/."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -24,9 +25,12 @@ class Setting:
     def numeric(self) -> bool:
         return self.kind in ("int", "float")
 
+    def means_none(self, value: Any) -> bool:
+        return self.optional and value in (None, "none", "None", "null")
+
     def check(self, key: str, value: Any, shown: str | None = None) -> Any:
         """Return `value` in the setting's own type, or refuse it. `shown` is how the user wrote it."""
-        if self.optional and (value is None or value in ("none", "None", "null")):
+        if self.means_none(value):
             return None
         if self.numeric:
             checked = self._number(value)
@@ -40,6 +44,11 @@ class Setting:
             shown = shown or ("null" if value is None else str(value)[:80])
             raise InputError(f"{key}={shown}: {key} must be {self._expected()}. {hint}".strip())
         return checked
+
+    def check_rounded(self, key: str, value: float, formula: str) -> Any:
+        """Check a formula's value, rounded first if the setting is a whole number."""
+        rounded = round(value) if self.kind == "int" and math.isfinite(value) else value
+        return self.check(key, rounded, f"{formula} (= {value:g})")
 
     def _number(self, value: Any) -> int | float | None:
         if isinstance(value, bool) or not isinstance(value, int | float):
@@ -110,6 +119,9 @@ SETTINGS = {
     "trials": Setting("int", 0, 1e7),
     "seed": Setting("int", 0, 1e18),
 }
+
+# An interpolation such as ${beta_tr}, which ties one setting to another in each cell.
+TIE = re.compile(r"\$\{(" + "|".join(map(re.escape, SETTINGS)) + r")\}")
 
 # These steer a run and never change a number.
 STEERING = {

@@ -52,12 +52,7 @@ def _data_bytes(cell: Cell) -> int:
     return 8 * (cell.d + 8) * vectors
 
 
-def thread_bytes(cell: Cell) -> int:
-    """Return the memory that one thread needs to simulate this cell alone."""
-    return _data_bytes(cell) + _run_bytes(cell)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Processes that share their random draws, and the trials that they all lack."""
 
@@ -72,7 +67,7 @@ class Batch:
             horizons[run_key(cell)] = max(horizons[run_key(cell)], cell.T)
         return dict(horizons)
 
-    @property
+    @cached_property
     def horizon(self) -> int:
         return max(self.horizons.values())
 
@@ -89,7 +84,7 @@ class Batch:
 
     @cached_property
     def trial_seconds(self) -> float:
-        """A rough guess at one trial's time, to size pieces of work and to weigh the progress bar."""
+        """A rough guess at one trial's time, to weigh the progress bar."""
         cell = self.cells[0]
         vectors = cell.n1 + cell.n2 if draws_rows(cell) else 2 + 2 * cell.inner_steps
         products = 20 if cell.learner == "imaml" else cell.inner_steps

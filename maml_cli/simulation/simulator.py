@@ -150,8 +150,7 @@ class Simulator:
             starts[key] = self._width
             self._width += len(numbering)
         self._columns = {
-            process: np.array([[starts[key] + i for key, i in row] for row in rows])
-            for process, rows in places.items()
+            process: np.array([[starts[key] + i for key, i in row] for row in rows]) for process, rows in places.items()
         }
         step, run_of, iterates = (_ints(column) for column in zip(*order, strict=True))
         slot = _ints(slots[r] if r[2] == kernels.TAIL else slots.get(r, _SCRATCH) for r in order)

@@ -111,9 +111,7 @@ def _second_order(e: Decimal, f: Decimal, t2: Decimal, t4: Decimal) -> tuple[np.
     noise1 = _polynomial(
         e * t4 + e2 * (t2**2 + t4), -2 * e * t2, 1 + 2 * e * (1 + e) * t2, -2 * (1 + e), 1 + 3 * e + 4 * e2
     )
-    noise2 = _polynomial(
-        t2 + e * t2**2 + 2 * e2 * t4, -2 * t2, (1 + e + 2 * e2) * t2, -4 * e, 4 * e * (1 + e)
-    )
+    noise2 = _polynomial(t2 + e * t2**2 + 2 * e2 * t4, -2 * t2, (1 + e + 2 * e2) * t2, -4 * e, 4 * e * (1 + e))
     return (
         hessian,
         (1 + f) * delta1 + f * delta2,

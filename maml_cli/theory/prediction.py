@@ -19,9 +19,7 @@ from maml_cli.theory.stopping import UnknownValueError, first_crossing
 def predict(cell: Cell, by_direction: bool = False) -> Prediction:
     """Return all that the theory says of a cell along its curve."""
     found = directions(cell.space)
-    out = Prediction(
-        cell.steps, {"lambda_1": float(found.lam[0]), "trace": found.trace, "paper_conditions_met": False}
-    )
+    out = Prediction(cell.steps, {"lambda_1": float(found.lam[0]), "trace": found.trace, "paper_conditions_met": False})
     with np.errstate(all="ignore"):
         if not cell.samples_test_tasks:
             out.values["bayes_error"] = bayes_error(cell)
@@ -83,9 +81,7 @@ def _add_bounds(cell: Cell, out: Prediction) -> Constants | None:
     return limits
 
 
-def _add_stopping_times(
-    cell: Cell, level: float, exact: ExactRisk, limits: Constants | None, out: Prediction
-) -> None:
+def _add_stopping_times(cell: Cell, level: float, exact: ExactRisk, limits: Constants | None, out: Prediction) -> None:
     def bound(name: str, first: int) -> int | None:
         def curve(steps: Ints) -> Floats:
             return bounds(cell, limits, steps)[name]
@@ -105,9 +101,8 @@ def _add_stopping_times(
     out.values.update({name: time for name, time in times.items() if time})
     if late := [name for name, time in times.items() if not time]:
         out.note(f"After T, so left empty: {', '.join(late)}.")
-    if times.get("stopping_time") and (times.get("stopping_time_lower", 0) or np.inf) > out.values["stopping_time"]:
-        if cell.bounds == "paper" and limits:
-            out.note("The printed lower bound puts stopping_time_lower too late.")
+    if limits and (times["stopping_time_lower"] or np.inf) > (times.get("stopping_time") or np.inf):
+        out.note("The printed lower bound puts stopping_time_lower too late.")
 
 
 def _directions(cell: Cell, exact: ExactRisk | None) -> dict[str, Floats]:

@@ -1,0 +1,1 @@
+"""Everything that knows Hydra: entry points, composition, sweeps, launchers, messages and exit codes."""

@@ -1,0 +1,236 @@
+"""From a command's words to a request.
+
+Hydra composes the config once. A sweep is then multiplied out here, so all its jobs are known and
+checked before any of them runs, and no later edit to a file can reach them.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from maml_cli.cli import configs, overrides
+from maml_cli.cli.overrides import FIGURE_KEYS, FOLDER_KEYS
+from maml_cli.errors import InputError
+from maml_cli.experiments.findings import check_finding
+from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE, group_keys
+from maml_cli.request import MAX_CELLS, FigureChoice, Job, Request
+from maml_cli.results.layout import check_choice
+
+Layer = dict[str, Any]
+
+_HYDRA_FOLDERS = ("outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}", "multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}")
+
+
+@dataclass(frozen=True)
+class Command:
+    overrides: list[str]
+    arguments: list[str]  # as typed, flags included
+    multirun: bool = False
+    config_dir: Path | None = None
+    config_name: str = "config"
+    values: dict[str, Any] = field(default_factory=dict)  # settings that need no parsing
+    arrays: dict[tuple[str, str], Any] = field(default_factory=dict)
+
+
+def make_request(command: Command) -> Request:
+    config, multirun, axes = _compose(command)
+    base = configs.as_dict(config)
+    hydra = base.pop("hydra")
+    cases = base.pop("cases", None) or [{}]
+    if not isinstance(cases, list) or not all(isinstance(case, dict) for case in cases):
+        raise InputError("cases must be a list of mappings, each with the settings of one job.")
+    finding, copies = base.pop("finding", None), base.pop("inputs", [])
+    base, cases = configs.flattened(base), [configs.flattened(case) for case in cases]
+    for key in (key for layer in (base, *cases) for key in layer):
+        overrides.check_key(key, f"In the config, {key}")
+    check_finding(finding)
+
+    jobs = _jobs(base, cases, axes, command.config_dir)
+    steering = {key: jobs[0].settings[key] for key in STEERING}
+    figure = _figure(jobs[0].settings)
+    chosen = {key: axes.get(key, [hydra[key.split(".")[1]]["dir"]])[0] for key in FOLDER_KEYS}
+    folder = _folder(chosen, multirun, config, jobs[0].settings)
+    jobs = [replace(job, settings={k: v for k, v in job.settings.items() if k in SETTINGS}) for job in jobs]
+    _check_used(jobs)
+    return Request(
+        jobs=jobs,
+        arguments=command.arguments,
+        figure=figure,
+        finding=finding,
+        arrays=_saved_inputs(copies, command.config_dir, axes) | command.arrays,
+        folder=folder,
+        launcher=None if hydra["launcher"]["_target_"].endswith(".BasicLauncher") else hydra["launcher"],
+        **{key: STEERING[key].check(key, value) for key, value in steering.items()},
+    )
+
+
+def _compose(command: Command) -> tuple[DictConfig, bool, dict[str, list[Any]]]:
+    """Return the config, whether this is a sweep, and the values that each overridden key takes."""
+    for_hydra = [text for text in command.overrides if overrides.is_for_hydra(text)]
+    ours = [text for text in command.overrides if text not in for_hydra]
+    presets = [overrides.parse(text, False).values[0] for text in ours if overrides.key_of(text) == "experiment"]
+    if preset := command.values.get("experiment", presets[-1] if presets else None):
+        configs.check_option("experiment", preset, command.config_dir)
+        for_hydra.append(f"experiment={preset}")
+    config = configs.composed(command.config_name, for_hydra, command.config_dir)
+    if not config.hydra.sweeper._target_.endswith(".BasicSweeper"):
+        raise InputError("hydra/sweeper: only Hydra's basic sweeper is supported. Give the values to sweep.")
+
+    params = configs.as_dict(config.hydra.sweeper)["params"] or {}
+    multirun = command.multirun or config.hydra.mode == RunMode.MULTIRUN or bool(params)
+    parsed = [overrides.parse(text, multirun) for text in (*(f"{k}={v}" for k, v in params.items()), *ours)]
+    axes = {override.key: override.values for override in parsed}
+    for key, value in command.values.items():
+        overrides.check_key(key, key)
+        axes[key] = [value]
+    axes.pop("experiment", None)
+    for group in set(GROUPS) & set(axes):  # Hydra would merge a list of options into one
+        axes[group] = [
+            name for value in axes[group] for name in (value if isinstance(value, list) and value else [value])
+        ]
+    return config, multirun, axes
+
+
+def _jobs(base: Layer, cases: list[Layer], axes: dict[str, list[Any]], user_dir: Path | None) -> list[Job]:
+    if len(cases) * math.prod(map(len, axes.values())) > MAX_CELLS:
+        raise InputError(f"The sweep has more than {MAX_CELLS:,} jobs. Split it into several runs.")
+    families = _Families(user_dir)
+    start = families.apply(configs.defaults(), base)
+    started = [families.apply(start, case) for case in cases]
+    jobs = []
+    for values in product(*axes.values()):
+        typed = dict(zip(axes, values, strict=True))
+        chosen = [families.apply(settings, {g: typed[g] for g in GROUPS if g in typed}) for settings in started]
+        # A parameter may suit only some of a preset's cases, but it must suit one.
+        _check_parameters(typed, next((s for s in chosen if all(k in s for k in typed if _is_parameter(k))), chosen[0]))
+        for case, settings in zip(cases, chosen, strict=True):
+            settings |= {k: v for k, v in typed.items() if k not in GROUPS and (k in settings or not _is_parameter(k))}
+            if settings["spectrum"] == "file" and "d" not in typed and settings["data"] != "random_features":
+                settings["d"] = None
+            own = {key: value for key, value in (case | typed).items() if key in case or len(axes[key]) > 1}
+            label = " ".join(f"{key}={value}".replace(", ", ",") for key, value in own.items())
+            jobs.append(Job({key: _interpolated(key, value) for key, value in settings.items()}, label))
+    return jobs
+
+
+def _is_parameter(key: str) -> bool:
+    return "." in key and key in SETTINGS
+
+
+def _check_parameters(layer: Layer, settings: Layer) -> None:
+    for key in filter(_is_parameter, layer):
+        if key not in settings:
+            group = key.partition(".")[0]
+            own = [name for name in group_keys(group)[1:] if name in settings]
+            owners = [name for name in configs.options(group) if key in configs.family_defaults(group, name)]
+            raise InputError(
+                f"{key}={layer[key]}: {group}={settings[group]} takes only {', '.join(own)}. "
+                f"{key} belongs to {group}={' or '.join(owners)}."
+            )
+
+
+class _Families:
+    """Applies layers of settings. Choosing another family drops the old one's parameters."""
+
+    def __init__(self, user_dir: Path | None) -> None:
+        self._user_dir = user_dir
+        self._options: dict[tuple[str, str], Layer] = {}
+
+    def apply(self, settings: Layer, layer: Layer) -> Layer:
+        settings = dict(settings)
+        for group in GROUPS:
+            if layer.get(group, settings[group]) != settings[group] or self._is_users(group, layer.get(group)):
+                option = self._option(group, layer[group])
+                settings = {key: value for key, value in settings.items() if key not in group_keys(group)} | option
+        _check_parameters(layer, settings)
+        return settings | {key: value for key, value in layer.items() if key not in GROUPS}
+
+    def _is_users(self, group: str, name: Any) -> bool:
+        return self._user_dir is not None and (self._user_dir / group / f"{name}.yaml").is_file()
+
+    def _option(self, group: str, name: Any) -> Layer:
+        if (group, str(name)) not in self._options:
+            configs.check_option(group, name, self._user_dir)
+            own = {group: name}
+            if self._is_users(group, name):
+                own |= configs.flattened(
+                    {group: configs.as_dict(configs.composed(f"{group}/{name}", [], self._user_dir)[group])}
+                )
+            family = configs.family_defaults(group, own[group])
+            for key in own:
+                overrides.check_key(key, f"In {group}/{name}.yaml, {key}")
+            _check_parameters(own, family)
+            self._options[group, name] = family | own
+        return self._options[group, name]
+
+
+def _interpolated(key: str, value: Any) -> Any:
+    """Resolve interpolations such as ${oc.env:HOME}. Ties between settings wait for their cell."""
+    if isinstance(value, list):
+        return [_interpolated(key, item) for item in value]
+    if key in FOLDER_KEYS or not isinstance(value, str) or "${" not in TIE.sub("", value):
+        return value
+    try:
+        return OmegaConf.create({"value": TIE.sub(r"\\\g<0>", value)}).value
+    except OmegaConfBaseException as error:
+        raise InputError(f"{key}={value}: {str(error).splitlines()[0]}. Check the name inside ${{…}}.") from None
+
+
+def _check_used(jobs: list[Job]) -> None:
+    """Refuse a changed setting that no cell would read."""
+    defaults, laws = configs.defaults(), {str(law) for job in jobs for law in np.ravel(job.settings["data"])}
+    for settings in (job.settings for job in jobs):
+        if "random_features" not in laws and settings["input_dim"] != defaults["input_dim"]:
+            raise InputError(f"input_dim={settings['input_dim']}: only data=random_features has inputs. Add that.")
+        for key in group_keys("spectrum"):
+            if laws == {"random_features"} and settings.get(key) != defaults.get(key):
+                raise InputError(
+                    f"{key}={settings[key]}: data=random_features brings its own spectrum. Leave {key} out."
+                )
+
+
+def _figure(settings: Layer) -> FigureChoice:
+    chosen: dict[str, Any] = {}
+    for key in FIGURE_KEYS:
+        if (value := settings.get(key)) is not None:
+            name, items = key.removeprefix("figure."), value if isinstance(value, list) else [value]
+            chosen[name] = str(value) if name in ("x", "title") else list(map(str, items))
+    check_choice(FigureChoice(**chosen), "figure.")
+    return FigureChoice(**chosen)
+
+
+def _folder(chosen: Layer, multirun: bool, config: DictConfig, settings: Layer) -> Path | None:
+    """Return the folder that the user chose. Either of Hydra's two keys serves a run or a sweep."""
+    for key in FOLDER_KEYS[::-1] if multirun else FOLDER_KEYS:
+        if chosen[key] not in (None, *_HYDRA_FOLDERS):
+            text = TIE.sub(lambda tie: str(settings.get(tie[1])), str(chosen[key]))
+            try:
+                config.hydra.run.dir = text.replace("${hydra.job.override_dirname}", _dirname(settings))
+                return Path(config.hydra.run.dir).expanduser()
+            except OmegaConfBaseException as error:
+                raise InputError(f"{key}={chosen[key]}: {str(error).splitlines()[0]}.") from None
+    return None
+
+
+def _dirname(settings: Layer) -> str:
+    changed = (key for key in sorted(SETTINGS) if key in settings and settings[key] != configs.defaults().get(key))
+    return ",".join(f"{key}={settings[key]}" for key in changed).replace("/", "_").replace(" ", "")
+
+
+def _saved_inputs(copies: Any, user_dir: Path | None, typed: Layer) -> dict[tuple[str, str], Any]:
+    """Return the copies of input files that a replay config names, unless a path was typed anew."""
+    try:
+        return {
+            (entry["group"], entry["path"]): np.load(Path(user_dir or "", entry["copy"]), mmap_mode="r")
+            for entry in copies
+            if f"{entry['group']}.path" not in typed
+        }
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"inputs: a saved input can't be read ({error}). Restore the inputs folder.") from None

@@ -1,0 +1,58 @@
+"""What both commands share: how they start, refuse and exit."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from importlib import metadata
+from typing import Any, NoReturn
+
+from maml_cli.errors import InputError
+
+DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+
+class Parser(argparse.ArgumentParser):
+    """Refuses in one line, like the rest of the program."""
+
+    def __init__(self, prog: str, **options: Any) -> None:
+        super().__init__(prog, allow_abbrev=False, **options)
+        self.add_argument("--version", action="version", version=f"maml-run {metadata.version('maml-run')}")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def interrupted(number: int) -> int:
+    """Return the exit code after a signal."""
+    return 128 + number
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def enter(command: Callable[[list[str]], int]) -> NoReturn:
+    """Run a command on the process's arguments, and exit with its code."""
+    stream: Any
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")
+    # Without a home folder, matplotlib would say that it uses a temporary cache, which is fine.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(interrupted(number)))
+    try:
+        code = command(sys.argv[1:])
+        sys.stdout.flush()
+    except InputError as error:
+        warn(f"Error: {error}")
+        code = BAD_INPUT
+    except KeyboardInterrupt:
+        code = interrupted(signal.SIGINT)
+    except BrokenPipeError:
+        os._exit(interrupted(signal.SIGPIPE))
+    if code != DONE and threading.active_count() > 1:
+        os._exit(code)  # a stopped thread may still be compiling, and would crash a normal exit
+    sys.exit(code)

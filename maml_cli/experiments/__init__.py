@@ -1,0 +1,1 @@
+"""What the presets in conf/experiment conclude from their tables."""

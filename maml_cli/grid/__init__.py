@@ -1,0 +1,1 @@
+"""From jobs to validated cells: lists multiplied out, formulas resolved, limits checked."""

@@ -1,0 +1,43 @@
+"""What the user asked for, once Hydra has composed it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+MAX_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One point of a sweep. A setting's value is a number, a word, a formula or a list of these."""
+
+    settings: dict[str, Any]
+    label: str = ""  # the overrides that set it apart from the other jobs
+
+
+@dataclass(frozen=True)
+class FigureChoice:
+    """What to draw. Whatever is None is chosen from the cells."""
+
+    x: str | None = None
+    lines: list[str] | None = None
+    panels: list[str] | None = None
+    columns: list[str] | None = None
+    title: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    jobs: list[Job]
+    workers: int | None
+    plot: bool
+    directions: bool
+    resume: str | None
+    dry_run: bool
+    arguments: list[str]  # the command's, or their equivalent for a call from Python
+    figure: FigureChoice = FigureChoice()
+    finding: str | None = None
+    arrays: dict[tuple[str, str], Any] = field(default_factory=dict)  # stand-ins for files, by group and path
+    folder: Path | None = None  # where the user wants the results
+    writes: bool = True
+    launcher: dict[str, Any] | None = None  # Hydra's node, unless the jobs run in this process

@@ -1,0 +1,1 @@
+"""Cells in, tables out: plans the work, spreads it over threads or a launcher, and saves it."""

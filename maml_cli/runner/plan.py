@@ -1,0 +1,126 @@
+"""Everything that is settled before any computing: the cells, what is reused, and what it will cost."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from maml_cli.errors import InputError
+from maml_cli.grid.expansion import Point, expand
+from maml_cli.grid.resolution import Inputs
+from maml_cli.model.cell import Cell
+from maml_cli.model.directions import LISTED_UP_TO, is_integrated
+from maml_cli.request import Request
+from maml_cli.results import folder
+from maml_cli.results.columns import as_given, swept
+from maml_cli.results.trials import Trials
+from maml_cli.runner import machine
+from maml_cli.simulation.batches import Batch, batches
+
+# Bytes held for each row of the tables, for each direction of the theory, and by the libraries.
+_ROW_BYTES, _TRIAL_BYTES, _DIRECTION_BYTES, _BASE_BYTES = 1500, 100, 400, 3 * 10**8
+_THEORY_THREADS_FROM = 2000  # steps or directions; below, the theory is mostly Python, which threads slow
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    points: list[Point]
+    inputs: Inputs
+    wanted: dict[str, int]  # the number of trials of each process
+    reused: Trials
+    batches: list[Batch]
+    workers: int
+    memory: int
+    messages: list[str]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [point.cell for point in self.points]
+
+    @property
+    def axes(self) -> list[str]:
+        return swept(as_given(point.cell.settings(), point.formulas) for point in self.points)
+
+    @property
+    def theory_workers(self) -> int:
+        heavy = sum(max(cell.d, cell.T) > _THEORY_THREADS_FROM for cell in self.cells)
+        return min(self.workers, heavy) if 4 * heavy > len(self.points) else 1
+
+
+def make_plan(request: Request) -> Plan:
+    """Validate the whole request, and read what it resumes. Nothing is written."""
+    inputs = Inputs(request.arrays)
+    points = expand(request.jobs, inputs)
+    cells = [point.cell for point in points]
+    wanted: dict[str, int] = {}
+    for cell in cells:
+        if cell.trials:
+            wanted[cell.process] = max(cell.trials, wanted.get(cell.process, 0))
+    held = _table_bytes(cells, request.directions)
+    if held > machine.memory():
+        raise _too_large(held, f"trials={max(cell.trials for cell in cells)} for {len(cells):,} cell(s)")
+
+    messages = _input_messages(cells)
+    reused = Trials()
+    if request.resume:
+        source = Path(request.resume).expanduser()
+        folder.check_readable(source, f"resume={request.resume}")
+        messages += reused.load(source, wanted)
+        count = sum(len(reused.numbers(process)) for process in wanted)
+        messages.append(f"Reused {count:,} of {sum(wanted.values()):,} trials from {request.resume}.")
+    if request.writes:
+        folder.check_free(request.folder, request.resume)
+
+    workers = request.workers or machine.cores()
+    work = batches(cells, {process: reused.numbers(process) for process in wanted}, workers)
+    per_thread = _DIRECTION_BYTES * max(map(_nodes, cells))
+    largest = max(work, key=lambda batch: batch.bytes, default=None)
+    if largest and largest.bytes > per_thread:
+        per_thread = largest.bytes
+    if held + per_thread > machine.memory():
+        cell = largest.cells[0] if largest else cells[0]
+        raise _too_large(held + per_thread, f"d={cell.d} n1={cell.n1} n2={cell.n2} m={cell.m}")
+    workers = min(workers, (machine.memory() - held) // per_thread)
+    return Plan(request, points, inputs, wanted, reused, work, workers, held + workers * per_thread, messages)
+
+
+def _nodes(cell: Cell) -> int:
+    return 2 * LISTED_UP_TO if is_integrated(cell.space) else cell.d
+
+
+def _table_bytes(cells: list[Cell], by_direction: bool) -> int:
+    total = _BASE_BYTES
+    for cell in cells:
+        trial = _TRIAL_BYTES + 3 * 8 * len(cell.measures) * len(cell.steps)
+        total += _ROW_BYTES * len(cell.steps) + cell.trials * trial
+        total += _ROW_BYTES // 2 * _nodes(cell) if by_direction else 0
+    return total
+
+
+def _too_large(needed: int, cause: str) -> InputError:
+    return InputError(
+        f"{cause}: this needs about {needed / 1e9:,.1f} GB of memory, and there are "
+        f"{machine.memory() / 1e9:.1f} GB. Lower these, or split the run."
+    )
+
+
+def _input_messages(cells: list[Cell]) -> list[str]:
+    """Say which basis each of the user's files was taken in."""
+    messages = []
+    for space in dict.fromkeys(cell.space for cell in cells):
+        spectrum = space.spectrum.source
+        others = [vector.source for vector in (space.task_cov, space.target) if vector.source]
+        rotated = bool(space.features or (spectrum and spectrum.values.ndim == 2))
+        if spectrum and rotated:
+            messages.append(f"{spectrum.label}: a covariance matrix, so the basis is its eigenbasis.")
+        elif spectrum:
+            zeroed = int((spectrum.values < 0).sum())
+            clipped = f", with {zeroed} tiny negative(s) set to 0" if zeroed else ""
+            messages.append(f"{spectrum.label}: {space.d} eigenvalues, ranked largest first{clipped}.")
+        for source in others:
+            if rotated:
+                taken = "in feature coordinates, and rotated into the eigenbasis"
+            else:
+                taken = "in the eigenbasis, " + ("reordered with the spectrum" if spectrum else "largest first")
+            diagonal = "; only its diagonal there is used" if source.values.ndim == 2 else ""
+            messages.append(f"{source.label}: taken {taken}{diagonal}.")
+    return list(dict.fromkeys(messages))
