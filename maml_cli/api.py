@@ -87,7 +87,8 @@ def run(
 
 def _flatten(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[tuple[str, str], Any]]:
     """Return plain values under dotted keys, and the arrays that stand in for files."""
-    values, arrays = {}, {}
+    values: dict[str, Any] = {}
+    arrays = {}
     for key, value in settings.items():
         if isinstance(value, dict):
             values |= {key if name == "name" else f"{key}.{name}": _plain(item) for name, item in value.items()}

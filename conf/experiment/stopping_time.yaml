@@ -9,8 +9,8 @@ n1: 100*d
 m: 100*d
 alpha: 0.1
 epsilon: 0.0004
-T: 1e6   # past every stopping time
-trials: where(T <= 1e6, 10, 0)
+T: 3e5   # past every stopping time
+trials: where(T <= 3e5, 20, 0)
 
 finding: stopping_time
 figure:

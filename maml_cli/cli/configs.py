@@ -39,7 +39,7 @@ def check_option(group: str, name: Any, user_dir: Path | None = None) -> None:
 
 def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return nested values under dotted keys. A group's `name` goes under the group's own key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, dict):
             flat |= flattened(value, f"{prefix}{key}.")

@@ -23,6 +23,8 @@ from maml_cli.runner.threads import Stop
 
 _POLL_SECONDS, _LOAD_SECONDS, _QUEUE_SECONDS = 0.1, 1.0, 10.0
 _STOP_SECONDS = 1.5  # that jobs get to save their trials
+_EXIT_SECONDS = 1.0  # that the launcher gets to end by itself
+_SILENT_SECONDS = 10 * HEARTBEAT_SECONDS  # after which a job counts as dead
 
 
 def launch(plan: Plan, folder: Path, store: Trials, stop: Stop, progress: Progress) -> dict[int, str]:
@@ -53,7 +55,7 @@ def launch(plan: Plan, folder: Path, store: Trials, stop: Stop, progress: Progre
                     next_queue = now + _QUEUE_SECONDS
                     if not _queued(ids):
                         break
-            elif launcher.poll() is not None and not any(signals.is_alive(n, 10 * HEARTBEAT_SECONDS) for n in numbers):
+            elif launcher.poll() is not None and not any(signals.is_alive(n, _SILENT_SECONDS) for n in numbers):
                 break
     finally:
         _wind_down(launcher, signals, numbers, cancel=on_slurm)
@@ -107,13 +109,12 @@ def _wind_down(launcher: subprocess.Popen, signals: Signals, jobs: list[int], ca
     if unfinished:
         signals.stop.touch()
     deadline = time.monotonic() + _STOP_SECONDS
-    while time.monotonic() < deadline and any(signals.is_alive(job, 10 * HEARTBEAT_SECONDS) for job in jobs):
+    while time.monotonic() < deadline and any(signals.is_alive(job, _SILENT_SECONDS) for job in jobs):
         time.sleep(_POLL_SECONDS / 2)
-    launcher.terminate()
-    try:
-        launcher.wait(_STOP_SECONDS)
-    except subprocess.TimeoutExpired:
-        launcher.kill()
-        launcher.wait()
+    for insist in (launcher.terminate, launcher.kill, launcher.wait):
+        try:
+            launcher.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            insist()
     if cancel and unfinished and shutil.which("scancel") and (ids := _slurm_ids(signals)):
         subprocess.run(["scancel", *ids], capture_output=True)

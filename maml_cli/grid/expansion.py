@@ -37,7 +37,7 @@ def expand(jobs: list[Job], inputs: Inputs) -> list[Point]:
             )
 
     ranks: dict[str, dict[Any, int]] = {key: {} for key in SETTINGS}
-    found = {}
+    found: dict[tuple, tuple[dict[str, Any], int]] = {}
     for number, grid in enumerate(grids):
         for values in product(*grid.values()):
             given = _with_feature_spectrum(dict(zip(grid, values, strict=True)))

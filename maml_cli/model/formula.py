@@ -137,11 +137,11 @@ def _steepness(node: ast.expr) -> float:
 
     Nothing is subtracted in a formula with a bound, so every part of it stays positive.
     """
-    if _name(node) or not list(_names(node)):
+    if _name(node) or not any(_names(node)):
         return 1.0 if _name(node) else 0.0 if _value(node, float) > 0 else np.inf
     function, operands = _operation(node)
     slopes = [_steepness(operand) for operand in operands]
-    if function is np.power and not list(_names(operands[1])):
+    if function is np.power and not any(_names(operands[1])):
         return slopes[0] * abs(float(_value(operands[1], float)))
     if function in (np.log, np.log2, np.log10):
         match operands[0]:  # anything else might pass through 1, where the logarithm changes sign
@@ -162,7 +162,7 @@ def expand(text: str) -> list[float | str] | None:
     if not calls:
         return None
     call = calls[0]
-    if len(calls) > 1 or len(call.args) != 3 or call.keywords or list(_names(call.args[2])):
+    if len(calls) > 1 or len(call.args) != 3 or call.keywords or any(_names(call.args[2])):
         raise FormulaError("write one linspace(first, last, count) or geomspace(first, last, count)")
     count = float(_value(call.args[2], float))
     if not (1 <= count <= MAX_POINTS and count.is_integer()):

@@ -1,5 +1,6 @@
 """Sums over k = 1…d as short weighted sums, for summands that are smooth between given cuts."""
 
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
@@ -27,10 +28,10 @@ def nodes(d: int, cuts: Iterable[int]) -> tuple[Floats, Floats]:
 @lru_cache(maxsize=16)
 def _piece(before: int, last: int) -> tuple[Floats, Floats]:
     # Past 2**53 the floats are sparse. The margin keeps every index on its own side of a cut.
-    first = max(before + 1.0, np.nextafter(float(before), np.inf))
+    first = max(before + 1.0, math.nextafter(before, math.inf))
     length = last - before
     if length <= 3 * KEPT:
-        return first + np.arange(length), np.ones(length)
+        return first + np.arange(length, dtype=np.float64), np.ones(length)
     edges = _edges(before, length)
     half = np.diff(edges)[:, None] / 2
     inside = before + (edges[:-1, None] + half * (1 + _POINTS)).ravel()

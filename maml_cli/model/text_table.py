@@ -142,11 +142,8 @@ def _counts_columns(rows: list[Row], line: int, header: Row | None) -> bool:
         )
     if first[0] == "":
         return len(first) > 1 and _is_count(first[1:])
-    return (
-        (len(rows) in (2, len(first) + 1)
-        and len(first) > 2
-        and _is_count(first))
-        or (first == ["0", "1"] and len(rows) <= 3 and not _is_count([row[0] for row in rows]))
+    return (len(rows) in (2, len(first) + 1) and len(first) > 2 and _is_count(first)) or (
+        first == ["0", "1"] and len(rows) <= 3 and not _is_count([row[0] for row in rows])
     )
 
 

@@ -25,7 +25,7 @@ from maml_cli.results.tables import Tables, evaluate
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _MOST_PANELS, _MOST_LINES, _MOST_LEGEND = 12, 40, 12
-_LOOK = {
+_LOOK: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -124,7 +124,7 @@ def _groups(
     if len(numbers) > most:
         remarks.append(f"{most} of {len(numbers)} {noun} are drawn")
     drawn = np.linspace(0, len(numbers) - 1, min(most, len(numbers))).round().astype(int)
-    return {number: firsts[number] for number in drawn}, number_of
+    return {number: int(firsts[number]) for number in drawn.tolist()}, number_of
 
 
 def _grid(panels: int, quantities: int) -> tuple[Figure, np.ndarray]:

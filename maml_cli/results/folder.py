@@ -20,9 +20,8 @@ FORMAT_VERSION = 1
 PARTS = "parts"  # made first, so it marks a folder as taken
 
 _OUTPUTS = Path("outputs")
-_OWN_NAMES = (PARTS, "run.json", "replay.yaml", "cells.npz", "inputs", "launcher", "table.md", "table.tex")
-_OWN_NAMES += ("risk.png", "risk.pdf", "risk.svg")
-_OWN_NAMES += tuple(f"{table}.csv" for table in ("results", "curves", "trials", "directions"))
+_OWN_NAMES = [PARTS, "run.json", "replay.yaml", "cells.npz", "inputs", "launcher", "table.md", "table.tex"]
+_OWN_NAMES += ["results.csv", "curves.csv", "trials.csv", "directions.csv", "risk.png", "risk.pdf", "risk.svg"]
 _PACKAGES = ("maml-run", "hydra-core", "omegaconf", "numpy", "numba", "pandas", "matplotlib")
 
 

@@ -78,16 +78,20 @@ def caption(tables: Tables, with_bounds: bool) -> list[str]:
         hidden.add("input_dim")
     if not any(record.trials for record in tables.records):
         hidden |= {"trials", "seed"}
+    elif len(counts := {record.trials for record in tables.records} - {0}) > 1:
+        given["trials"] = f"{min(counts)} to {max(counts)}"
+    else:
+        given["trials"] = counts.pop()
     keys = dict.fromkeys([*_FIRST, *(key for key in SETTINGS if key.partition(".")[0] in GROUPS), *SETTINGS])
     phrases = []
     for key in keys:
         if key in given and key not in hidden:
             values = {record.settings.get(key) for record in tables.records}
-            same = f" = {short(*values)}" if len(values) == 1 and values != {given[key]} else ""
+            same = f" = {short(values.pop())}" if len(values) == 1 and values != {given[key]} else ""
             phrases.append(settings_label(given, [key]) + plain(same))
     if with_bounds and "bounds" not in tables.axes:
         constants = tables.results[["c", "f", "g"]].dropna().drop_duplicates()
         kind = "tight" if given["bounds"] == "tight" else "the paper's printed"
-        values = ", ".join(f"${name}$ = {short(value, 3)}" for name, value in constants.iloc[0].items())
-        phrases.append(f"bounds with {kind} constants" + f" ({values})" * (len(constants) == 1))
+        named = ", ".join(f"${name}$ = {short(value, 3)}" for name, value in constants.iloc[0].items())
+        phrases.append(f"bounds with {kind} constants" + f" ({named})" * (len(constants) == 1))
     return phrases

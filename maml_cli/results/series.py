@@ -63,7 +63,7 @@ class Painter:
         if swapped:
             mean, error = (numbers(rows, _MEASURED.get(swapped, swapped) + end) for end in ("", "_se"))
             y, moved = (evaluate(rows, text, {swapped: mean + shift}) for shift in (0, 1e-3 * error))
-            alone = sampled is not None or np.isnan(evaluate(rows, text)).all()
+            alone = sampled is not None or bool(np.isnan(evaluate(rows, text)).all())
             reliable = numbers(rows, "mc_reliable") != 0
             self._points(axes, x, self._drawable(y), 2e3 * np.abs(moved - y), reliable, colour, alone)
             calm.append(self._drawable(y)[stable])

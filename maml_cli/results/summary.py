@@ -23,8 +23,10 @@ _DOUBT_MEANING = f"{_DOUBT} The mean and its error can't be trusted; see the not
 
 
 def _varying(tables: Tables) -> list[str]:
-    """Return the swept settings, and those that follow from a formula."""
+    """Return the swept settings, those that follow from a formula, and unequal numbers of trials."""
     keys = {*tables.axes, *(key for record in tables.records for key in record.formulas)}
+    if tables.results["trials"].nunique() > 1:
+        keys.add("trials")
     return [key for key in SETTINGS if key in keys]
 
 

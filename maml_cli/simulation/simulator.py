@@ -1,7 +1,7 @@
 """Lays a batch out as plain arrays, and runs its trials through the kernels."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,7 +88,7 @@ class Simulator:
             purpose, losses = sampling.purpose, record[sampling.columns]
             which = trial, purpose, sampling.tasks, purpose != streams.TESTING
             parts = self._learner, sampling.inner, sampling.outer, self._frame, self._rotation
-            measure = kernel(kernels.measure, _variant(parts))
+            measure: Callable[..., None] = kernel(kernels.measure, _variant(parts))
             measure(self._rng, self._streams, *which, *parts, self._readings.kept, sampling.probes, losses, stop)
             if purpose == streams.BAYES:
                 losses += sampling.probes.sigma**2 / 2
@@ -165,7 +165,7 @@ class Simulator:
             kept=zeros(len(slots), padded(self._cell.d)),
             tails=_ints(np.flatnonzero(iterates == kernels.TAIL)),
         )
-        self._samplings = [self._sampling(*key, list(probes), starts[key]) for key, probes in samplings.items()]
+        self._samplings = [self._sampling(key, list(probes), starts[key]) for key, probes in samplings.items()]
 
     def _test_ratios(self, tests: list[tuple[int, int, float]]) -> Floats:
         cell, spaces = self._cell, list(self._spaces)
@@ -175,7 +175,8 @@ class Simulator:
             ratios[row, : cell.d] = hessian_ratio(found.lam, found.trace_squared, m, beta, cell.fourth_moment)
         return ratios
 
-    def _sampling(self, purpose: int, samples: int, entries: list[tuple], start: int) -> _Sampling:
+    def _sampling(self, key: tuple, entries: list[tuple], start: int) -> _Sampling:
+        purpose, samples = key
         slot, frame, beta, sigma = zip(*entries, strict=True)
         probes = kernels.Probes(_ints(slot), _ints(frame), np.array(beta), np.array(sigma))
         columns = slice(start, start + len(entries))

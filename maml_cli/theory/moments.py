@@ -109,7 +109,8 @@ def moments(cell: Cell) -> Moments:
 
 @lru_cache(maxsize=2)
 def _moments(space: Space, first_order: bool, beta: float, n1: int, n2: int, meta_batch: int, sigma: float) -> Moments:
-    found, cuts = directions(space), ()
+    found = directions(space)
+    cuts: tuple[int, ...] = ()
     if is_integrated(space) and beta * found.lam[0] > 1:  # h has a narrow dip at x = 1
         cuts = tuple(crossings(space, found.k, lambda lam: beta * lam >= 1))
         found = directions(space, cuts)

@@ -10,6 +10,7 @@ noise (Lemma B.8), each learner gives
 from e = 1/n₁, τ₂ = Σx² and τ₄ = Σx⁴, by Isserlis' theorem. docs/mathematics.md has the derivation.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from math import comb
@@ -54,7 +55,7 @@ def _polynomial(*coefficients: Decimal | int) -> np.ndarray:
     return np.array([*coefficients, *[0] * (TERMS - len(coefficients))], dtype=object)
 
 
-def _matrix(entries: dict[tuple[int, int], Decimal | int], symmetric: bool = True) -> np.ndarray:
+def _matrix(entries: Mapping[tuple[int, int], Decimal | int], symmetric: bool = True) -> np.ndarray:
     matrix = np.zeros((TERMS, TERMS), dtype=object)
     for (p, q), entry in entries.items():
         matrix[p, q] = entry

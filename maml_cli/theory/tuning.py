@@ -27,7 +27,8 @@ def best_alpha(cell: Cell) -> float:
         return seen[alpha][0]
 
     idle = 1e-8 / (top * cell.T)  # too small to move the weights
-    untrained = risk(idle)
+    risk(idle)
+    ((_, untrained),) = seen.values()
     alpha = anchor = at.alpha_stable or 1 / top
     while risk(alpha) < 4 * untrained and alpha < 1e9 * anchor:  # a short run may do best past the limit
         alpha *= _RATIO

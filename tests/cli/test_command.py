@@ -1,0 +1,136 @@
+"""The real command: what it prints, writes and refuses."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import termios
+from pathlib import Path
+
+import pytest
+
+from maml_cli.cli.configs import defaults
+from maml_cli.model.settings import SETTINGS, STEERING
+from tests.support import BIN, ROOT, SMALL, command, fingerprint, start, table, tables_text
+
+
+def test_a_run_writes_one_new_folder():
+    done = command(f"{SMALL} beta_tr=[0,0.5] directions=true", plot=True)
+    (folder,) = Path("outputs").iterdir()
+    assert done.stderr == "" or done.stderr.startswith("T")
+    assert str(folder) in done.stdout
+    assert all(word in done.stdout for word in ("beta_tr", "±", "exact_risk", "upper_bound"))
+    assert [len(table(folder, name)) for name in ("results", "curves", "trials", "directions")] == [2, 60, 12, 24]
+    assert (folder / "risk.png").read_bytes().startswith(b"\x89PNG")
+    manifest = json.loads((folder / "run.json").read_text())
+    assert (manifest["format_version"], manifest["axes"], manifest["finished"]) == (1, ["beta_tr"], True)
+    means = table(folder, "trials").groupby("process", sort=False)["risk"].agg(["mean", "sem"])
+    assert means.to_numpy() == pytest.approx(table(folder)[["empirical_risk", "empirical_risk_se"]].to_numpy())
+
+
+def test_an_unstable_step_is_a_result():
+    done = command("d=10 T=900 trials=5 alpha=[0.01,1.05*alpha_stable,900]", "run", plot=True)
+    assert "can't be trusted" in done.stdout
+    assert table("run")["mc_reliable"].tolist() == [True, False, False]
+    assert table("run")["empirical_risk"].iloc[-1] == float("inf")
+    assert ",nan" not in Path("run/curves.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "arguments", ["+betta=1", "alpha=nan", "T=1,2", "--bogus", "-m T=1e8,-1", "-cn absent", "hydra.bogus=1", "T=(1"]
+)
+def test_bad_input_exits_with_2_in_one_line_and_imports_little(arguments):
+    done = command(arguments, code=2, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    said = [line for line in done.stderr.splitlines() if not line.startswith("import time")]
+    assert len(said) == 1
+    assert not any(f"| {heavy}\n" in done.stderr.replace("  ", "") for heavy in ("numba", "matplotlib", "pandas"))
+    assert not list(Path().iterdir())
+
+
+def test_help_explains_every_setting():
+    done = command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert all(f"{key}=" in done.stdout for key in (*SETTINGS, *STEERING, "experiment"))
+    assert "numba" not in done.stderr
+    assert "matplotlib" not in done.stderr
+    assert set(defaults()) <= {*SETTINGS, *STEERING}
+
+
+def test_hydras_own_flags_work():
+    assert "s: 3" in command("spectrum=spiked --cfg job spectrum.s=3").stdout
+    assert "spectrum/logdecay" in command("--info defaults").stdout
+    assert "complete" in command("-sc install=bash", plot=True).stdout
+    assert command("--version").stdout.startswith("maml-run 0.")
+
+
+def test_a_users_config_wins_over_the_built_in_of_the_same_name():
+    Path("mine/spectrum").mkdir(parents=True)
+    Path("mine/config.yaml").write_text("T: 17\ntrials: 0\nhydra:\n  sweeper:\n    params:\n      n1: 3,4\n")
+    Path("mine/spectrum/steep.yaml").write_text("name: polynomial\nq: 5\n")
+    command("-cd mine spectrum=steep", "run")
+    assert table("run")[["T", "n1", "spectrum.q"]].to_numpy().tolist() == [[17, 3, 5], [17, 4, 5]]
+    assert "T: 17" in command("-cd mine --cfg job", plot=True).stdout
+
+
+def test_replay_reproduces_a_sweep_after_its_inputs_are_gone():
+    Path("w.txt").write_text("\n".join(str(1 / k) for k in range(1, 21)))
+    sweep = "-m spectrum=spiked,polynomial n1=3,9 beta_tr=[0,0.3] beta_te=${beta_tr} alpha=0.5*alpha_max"
+    command(f"{sweep} target=file target.path=w.txt d=20 T=9 trials=3", "first")
+    Path("w.txt").unlink()
+    Path("first").rename("moved")
+    command("-cd moved -cn replay", "second")
+    assert tables_text("second") == tables_text("moved")
+    assert "Reused 24 of 40" in command("-cd second -cn replay trials=5 resume=second", "third").stdout
+
+
+def test_results_are_never_overwritten():
+    command("trials=0", "run")
+    before = fingerprint(Path("run"))
+    assert "never overwritten" in command("trials=0 T=9", "run", code=2).stderr
+    assert "inside it" in command("trials=0 resume=run", "run/inner", code=2).stderr
+    assert fingerprint(Path("run")) == before
+
+
+def test_a_dry_run_lists_the_cost_and_writes_nothing():
+    said = command("-m dry_run=true beta_tr=-0.5,0.5 beta_te=[0,0.2] T=1e8").stdout
+    assert all(text in said for text in ("0.06826", "0.2606", "4 cell(s)", "20,000,000,000 SGD steps", "Memory"))
+    assert not list(Path().iterdir())
+
+
+def test_a_terminal_gets_a_bar():
+    screen, line = pty.openpty()
+    termios.tcsetwinsize(line, (24, 100))
+    arguments = [BIN / "maml-run", "d=1000", "trials=200", "plot=false"]
+    subprocess.run(arguments, stderr=line, stdout=subprocess.DEVNULL, check=True, timeout=200)
+    shown = os.read(screen, 1 << 16).decode(errors="replace")
+    os.close(screen)
+    os.close(line)
+    assert "%|" in shown
+
+
+def test_four_first_runs_at_once_in_an_awkward_place(tmp_path):
+    """Each compiles for itself. The cached code, which the fifth run loads, gives the same digits."""
+    place = tmp_path / "mes expériences (1)"
+    shutil.copytree(ROOT / "maml_cli", place / "maml_cli", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "conf", place / "conf")
+    options = {"cwd": place, "env": os.environ | {"PYTHONPATH": str(place)}}
+    for process in [start("d=200 T=30 trials=4", **options) for _ in range(4)]:
+        said = process.communicate(timeout=300)
+        assert process.returncode == 0, said
+    command("d=200 T=30 trials=4", place / "outputs" / "à chaud", **options)
+    texts = [tables_text(folder) for folder in (place / "outputs").iterdir()]
+    assert texts == [texts[0]] * 5
+
+
+def test_a_read_only_install_with_no_home(tmp_path):
+    """A file where each cache folder would go blocks even root."""
+    shutil.copytree(ROOT / "maml_cli", tmp_path / "site/maml_cli", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "conf", tmp_path / "site/maml_cli/conf")
+    for package in list((tmp_path / "site").rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
+    before = fingerprint(tmp_path / "site")
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), "/dev/null/none")
+    done = command(SMALL, "run", plot=True, env=nowhere | {"PYTHONPATH": str(tmp_path / "site"), "LC_ALL": "C"})
+    assert "atplotlib" not in done.stderr
+    assert Path("run/risk.png").exists()
+    assert fingerprint(tmp_path / "site") == before

@@ -1,0 +1,77 @@
+"""Every preset through the real command, with few trials, and what its table must show."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import ROOT, command, table
+
+
+def preset(name, more=""):
+    said = command(f"experiment={name} {more}", "run", plot=True).stdout
+    assert "Predicted" in said
+    assert "Measured\n  nothing" not in said
+    assert Path("run/risk.png").exists()
+    results = table("run")
+    assert results["empirical_risk"].notna().any()
+    return results
+
+
+def test_single_task():
+    results = preset("single_task", "T=[20,1e3,1e5,1e7,1e9]").query("T > 20")
+    for _, line in results.groupby("task_cov"):
+        assert (line["exact_risk"] * np.log(line["T"]) ** 2).is_monotonic_decreasing
+
+
+def test_task_diversity():
+    risks = preset("task_diversity", "T=[20,1e5,1e7,1e9]").query("T > 20").groupby("task_cov.r")["exact_risk"]
+    assert risks.get_group(1.5).is_monotonic_decreasing
+    assert risks.get_group(8).is_monotonic_increasing
+
+
+def test_decay_rates():
+    results = preset("decay_rates", "T=[20,1e9,1e10,1e11,1e12]").query("T > 20").fillna({"spectrum.q": 0})
+    for q, line in results.groupby("spectrum.q"):
+        slope = np.polyfit(np.log(line["T"]), np.log(line["exact_risk"]), 1)[0]
+        assert slope == pytest.approx(-(q - 1) / q if q else -0.95, abs=0.01)
+
+
+def test_adaptation_rate():
+    line = preset("adaptation_rate", "trials=2*(T<=1000)").query("T == 1e6")
+    assert line["weight_head"].iloc[-1] / line["weight_head"].iloc[0] == pytest.approx(361, rel=0.01)
+    assert 0.99 < line["weight_tail"].iloc[-1] / line["weight_tail"].iloc[0] < 1
+
+
+def test_tuned_step():
+    risks = preset("tuned_step", "trials=4").set_index("beta_tr")["exact_risk"]
+    assert (risks[0.5].to_numpy() / risks[-0.6].to_numpy()).tolist() == pytest.approx([21.6, 2.3, 1.74], rel=0.02)
+
+
+def test_stopping_time():
+    results = preset("stopping_time", "trials=1")
+    assert results["stopping_time"].between(results["stopping_time_lower"], results["stopping_time_upper"]).all()
+    assert results["stopping_time"].is_monotonic_increasing
+
+
+def test_bound_tightness():
+    reach = preset("bound_tightness", "trials=4").dropna(subset="upper_bound").groupby("bounds")["alpha"].max()
+    assert reach["tight"] > 300 * reach["paper"]
+
+
+def test_learners():
+    losses = preset("learners", "trials=10").query("beta_tr == 0").set_index(["learner", "inner_steps"])
+    assert losses["empirical_test_loss"].idxmin() == ("maml", 3)
+
+
+def test_multi_pass():
+    results = preset("multi_pass", "trials=2 task_pool=[4,16]")
+    assert (results["train_loss"] < results["bayes_error"]).all()
+
+
+def test_a_preset_can_be_copied_and_changed():
+    Path("mine/experiment").mkdir(parents=True)
+    shutil.copy(ROOT / "conf/experiment/adaptation_rate.yaml", "mine/experiment/copy.yaml")
+    assert "Measured\n  nothing" in command("-cd mine experiment=copy T=1e8 beta_tr=0 spectrum=isotropic", "run").stdout
+    assert table("run")["n1"][0] == 100 * table("run")["d"][0]

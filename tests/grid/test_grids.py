@@ -1,0 +1,142 @@
+"""Lists, sweeps, ties and formulas."""
+
+import pandas as pd
+import pytest
+
+from maml_cli import InputError
+from tests.support import SMALL, cells, command, row, run, table, tables_text
+
+
+def test_lists_sweeps_single_cells_and_threads_give_the_same_rows():
+    command(f"{SMALL} beta_tr=[-0.5,0,0.5] spectrum.p=[1.5,2] workers=2", "listed")
+    command(f"{SMALL} spectrum.p=1.5,2 -m beta_tr=-0.5,0,0.5 workers=1", "swept")
+    command(f"{SMALL} beta_tr=0.5 spectrum.p=2", "alone")
+    assert len(table("listed")) == 6
+    assert tables_text("listed") == tables_text("swept")
+    for whole, part in zip(tables_text("listed"), tables_text("alone"), strict=True):
+        assert set(part.splitlines()) < set(whole.splitlines())
+
+
+def test_a_tie_adds_no_axis():
+    results = run("beta_tr=[0,0.1] beta_te=${beta_tr} trials=0")
+    assert results[["beta_tr", "beta_te"]].to_numpy().tolist() == [[0, 0], [0.1, 0.1]]
+    assert "beta_te_expr" not in results
+
+
+def test_a_list_of_families_sweeps_them():
+    results = run("spectrum=[logdecay,spiked] trials=0")
+    assert results["spectrum"].tolist() == ["logdecay", "spiked"]
+    assert results[["spectrum.p", "spectrum.s"]].isna().to_numpy().tolist() == [[False, True], [True, False]]
+
+
+def test_ranges_are_counted_in_decimal():
+    assert [c.beta_tr for c in cells("beta_tr=range(-0.9,0.9,0.1)")] == [i / 10 for i in range(-9, 9)]
+    assert [c.alpha for c in cells("alpha=range(1e-20,3e-20,1e-20)")] == [1e-20, 2e-20]
+
+
+@pytest.mark.parametrize("spikes", ["T/log(T)**2", '"T/log(T)**2"', "[T/log(T)**2]"])
+def test_formulas_are_resolved_per_cell_and_rounded(spikes):
+    results = run(f"spectrum=spiked spectrum.s={spikes} T=1e2,1e4 d=T**2 trials=0")
+    assert results[["T", "d", "spectrum.s"]].to_numpy().tolist() == [[100, 10**4, 5], [10**4, 10**8, 118]]
+    assert results["spectrum.s_expr"].tolist() == ["T/log(T)**2"] * 2
+
+
+def test_formulas_may_use_results():
+    found = row("alpha=0.5*alpha_max beta_tr=-0.9/lambda_1 sigma=trace trials=0")
+    assert (found["alpha"], found["beta_tr"]) == (0.5 * found["alpha_max"], -0.9 / found["lambda_1"])
+    assert found["sigma"] == found["trace"]
+
+
+def test_a_spacing_of_whole_numbers_has_no_repeats():
+    assert [c.T for c in cells("T=geomspace(1,4,9)")] == [1, 2, 3, 4]
+
+
+def test_a_formula_spectrum_equals_the_built_in():
+    size = "d=1e15 T=1e8 trials=0"
+    typed = row(f"spectrum=formula spectrum.expr=1/(k*log(k+1)**3) {size}")
+    assert typed["exact_risk"] == pytest.approx(row(f"spectrum.p=3 {size}")["exact_risk"], rel=1e-12)
+
+
+def test_other_processes_show_no_one_step_gaussian_theory():
+    theory = ["exact_risk", "upper_bound", "lower_bound", "alpha_stable", "alpha_max", "c", "weight_head"]
+    for more in ("learner=imaml", "inner_steps=2", "data=uniform", "data=random_features", "task_pool=5"):
+        found = row(f"d=10 trials=0 epsilon=0.1 {more}")
+        assert found[[*theory, "stopping_time"]].isna().all()
+        assert found["note"]
+        assert not found["paper_conditions_met"]
+    assert pd.isna(row("iterate=tail trials=0")["exact_risk"])
+    assert pd.isna(row("meta_batch=2 bounds=paper alpha=1e-6 trials=0")["upper_bound"])
+
+
+def test_random_features_replace_the_spectrum():
+    results = run("data=[gaussian,random_features] spectrum.p=[1,2] d=10 trials=0")
+    assert results["spectrum"].tolist() == ["logdecay", "logdecay", "features"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("beta=1", "no setting beta.*Did you mean beta_t"),
+        ("+alpah=1", "no setting alpah.*Did you mean alpha"),
+        ("q=2", "Did you mean spectrum.q or"),
+        ("~alpha", "can't be removed"),
+        ("T", "key=value"),
+        ("T=", "give T a value"),
+        ("spectrum.q=2", "spectrum.q=2: spectrum=logdecay takes only .* belongs to spectrum=polynomial"),
+        ("spectrum=logdecay,spiked spectrum.p=2", "spectrum=spiked takes only"),
+        ("spectrum=spike", "Did you mean spiked"),
+        ("spectrum=file", "spectrum.path=null"),
+        ("spectrum=file spectrum.path=absent.csv", "absent.csv: No such file"),
+        ("spectrum=spiked d=15", "d ≥ 2s"),
+        ("alpha=nan", "alpha=nan: alpha must be a number"),
+        ("alpha=inf", "alpha=inf"),
+        ("alpha=0", "alpha=0"),
+        ("sigma=-1", "sigma=-1"),
+        ("T=2.5", "T=2.5: T must be a whole number"),
+        ("T=true", "T=True"),
+        ("T=null", "T=null"),
+        ("d=null", "d=null"),
+        ("T=[]", "at least one value"),
+        ("T=[[1,2]]", "whole number"),
+        ("T={a:1}", "whole number"),
+        ("T=range(1,9,0)", "range must hold"),
+        ("T=range(1,1e12)", "range must hold"),
+        ("alpha=interval(0,1)", "values listed"),
+        ("learner=mammal", "Did you mean maml"),
+        ("workers=0", "workers=0"),
+        ("workers=1,2", "can't be swept"),
+        ("plot=maybe", "true or false"),
+        ("d=T T=d", "depends on itself"),
+        ("beta_tr=alpha_max", "depends on itself"),
+        ("d=TT**2", "TT is not known"),
+        ("d=9**9**9", "not a finite number"),
+        ("d=T-T", r"d=T-T \(= 0\)"),
+        ("d=spectrum.s", "has no spectrum.s"),
+        ("d=${nothing}", "nothing"),
+        ("alpha=best learner=imaml", "best is not known for learner=imaml"),
+        ("alpha=best target.norm=0", "no step size does better"),
+        ("spectrum=formula spectrum.expr=k", "rises after k = 1"),
+        ("spectrum=formula spectrum.expr=1/(k-1)", "k = 1 is inf"),
+        ("spectrum=formula spectrum.expr=1/T", "T is not known"),
+        ("task_cov=formula task_cov.expr=3-k", "k = 4 is -1"),
+        ("spectrum=formula spectrum.expr=min(1,9/k) d=1e9 trials=0", "plainly smooth"),
+        ("learner=imaml beta_tr=-0.1", "no minimum"),
+        ("learner=imaml inner_steps=2", "takes no steps"),
+        ("data=random_features spectrum=polynomial", "its own spectrum"),
+        ("input_dim=5", "only data=random_features"),
+        ("data=random_features d=1e5", "up to 4096"),
+        ("d=1e9", "trials=0"),
+        ("T=1e12", "trials=0"),
+        ("d=1e19 trials=0", "d must be"),
+        ("data=uniform n1=1e12", "GB of memory"),
+        ("trials=1e7 seed=range(2000)", "GB of memory"),
+        ("alpha=linspace(0.1,1,999) sigma=linspace(0,1,999)", "limit is 100,000"),
+        ("figure.x=betta_tr", "Did you mean beta_tr"),
+        ("experiment=nothing", "no such experiment"),
+        ("resume=absent", "no such folder"),
+    ],
+)
+def test_bad_input_is_named(overrides, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        run(overrides)
+    assert "\n" not in str(refusal.value)

@@ -1,0 +1,142 @@
+"""Signals, kills, full disks and failed jobs lose nothing, through the real command."""
+
+import json
+import os
+import random
+import resource
+import shlex
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from maml_cli.results import trials
+from tests.support import SMALL, command, fingerprint, patched, start, table, tables_text, wait_for
+
+LAUNCHERS = ["basic", "joblib", "submitit_local"]
+SAVE_OFTEN = "from maml_cli.results import trials\ntrials._SAVE_SECONDS = 0.05\n"
+# Cells with n1 = 7 fail in the simulation, or kill their process.
+SABOTAGE = """
+import os
+from maml_cli.simulation import batches
+healthy = batches.draws_rows
+def draws_rows(cell, training=True):
+    import threading
+    if cell.n1 == 7 and threading.current_thread() is not threading.main_thread():
+        {action}
+    return healthy(cell, training)
+batches.draws_rows = draws_rows
+"""
+
+
+def parts(folder):
+    return list(Path(folder, "parts").glob("*.npz"))
+
+
+def test_resume_adds_trials_and_grid_values():
+    command(f"{SMALL} beta_tr=[0,0.1] trials=4", "first")
+    before = fingerprint(Path("first"))
+    wider = f"-m {SMALL} beta_tr=0,0.1,0.2 learner=maml,fomaml"
+    assert "Reused 8 of 36 trials" in command(f"{wider} resume=first", "second").stdout
+    command(wider, "whole")
+    assert tables_text("second") == tables_text("whole")
+    assert fingerprint(Path("first")) == before
+    assert "Reused 36 of 36 trials" in command(f"{wider} resume=second bounds=paper", "third").stdout
+
+
+def test_a_damaged_part_is_computed_again():
+    command(SMALL, "first")
+    for part in parts("first"):
+        part.write_bytes(part.read_bytes()[:-99])
+    assert "damaged" in command(f"{SMALL} resume=first", "second").stdout
+    assert tables_text("second") == tables_text("first")
+
+
+@pytest.mark.parametrize(
+    ("number", "launcher"), [(signal.SIGINT, "basic"), (signal.SIGTERM, "basic"), (signal.SIGINT, "joblib")]
+)
+def test_a_signal_stops_a_long_trial_and_keeps_the_finished_cells(number, launcher):
+    """The second cell's one trial would take days, so ending at all shows that it was cut short."""
+    process = start(f"-m d=100000 n1=3,4 T=where(n1<4,5,1e9) trials=1 hydra/launcher={launcher}", "cut")
+    wait_for(lambda: parts("cut"), process)
+    os.killpg(process.pid, number)
+    _, said = process.communicate(timeout=60)
+    assert process.returncode == 128 + number
+    assert table("cut")["T"].tolist() == [5]
+    assert json.loads(Path("cut/run.json").read_text())["finished"] is False
+    resume = shlex.split(said.splitlines()[-1])[1:]
+    assert "Reused 1 of 2" in command([*resume, "T=5"]).stdout
+
+
+def test_kills_at_random_moments_leave_whole_files_and_resume_exactly(tmp_path):
+    sweep, moments = "-m d=300 T=300 trials=400 n1=3,9 beta_tr=[0,0.3]", random.Random(0)
+    env, resume = os.environ | patched(tmp_path / "patch", SAVE_OFTEN), ""
+    for folder in map(Path, ("killed-1", "killed-2", "killed-3")):
+        process = start(f"{sweep} {resume}", folder, env=env)
+        wait_for(lambda folder=folder: parts(folder), process)
+        time.sleep(moments.uniform(0, 0.5))
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+        json.loads((folder / "run.json").read_text())
+        for path in folder.rglob("*.npz"):
+            with np.load(path) as saved:
+                assert dict(saved)
+        resume = f"resume={folder}"
+    assert "Reused 0 " not in command(f"{sweep} {resume}", "resumed").stdout
+    command(sweep, "whole")
+    assert tables_text("resumed") == tables_text("whole")
+
+
+@pytest.mark.parametrize("room", [300, 3000, 15_000])
+def test_a_full_disk_leaves_no_half_written_file(room):
+    """The limit on a file's size bites at run.json, at the theory and at the curves."""
+    sweep = f"{SMALL} beta_tr=[0,0.1,0.2]"
+    command(sweep, "whole")
+    done = command(sweep, "full", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    assert "resume=full" in done.stderr
+    assert all(path.stat().st_size < room for path in Path("full").rglob("*") if path.is_file())
+    command(f"{sweep} resume=full", "resumed")
+    assert tables_text("resumed") == tables_text("whole")
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS[1:])
+def test_launchers_give_the_same_tables(launcher):
+    sweep = f"-m {SMALL} n1=3,9 beta_tr=[0,0.3]"
+    command(sweep, "plain")
+    command(f"{sweep} trials=2", "few")
+    command(f"{sweep} hydra/launcher={launcher} resume=few", "läunched here")
+    assert tables_text("läunched here") == tables_text("plain")
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_failed_jobs_are_named_and_the_rest_merged(launcher, tmp_path):
+    env = patched(tmp_path / "patch", SABOTAGE.format(action="raise ZeroDivisionError('broken')"))
+    done = command(f"-m {SMALL} n1=7,3 n2=1,2 hydra/launcher={launcher}", "run", code=1, env=env)
+    assert table("run")["n1"].tolist() == [3, 3]
+    for job in (0, 1):
+        assert f"Job {job} (n1=7 n2={job + 1}) failed: ZeroDivisionError" in done.stderr
+        assert "Traceback" in Path(f"run/logs/job-{job}.log").read_text()
+
+
+def test_a_killed_job_doesnt_hang_the_sweep(tmp_path):
+    env = patched(tmp_path / "patch", SABOTAGE.format(action="os.kill(os.getpid(), 9)"))
+    done = command(f"-m {SMALL} n1=3,7 hydra/launcher=joblib hydra.launcher.n_jobs=1", "run", code=1, env=env)
+    assert table("run")["n1"].tolist() == [3]
+    assert "Job 1 (n1=7) failed: The job was killed" in done.stderr
+
+
+def test_threads_respect_the_cores_of_a_job():
+    assert "with 1 thread" in command("dry_run=true", env={"SLURM_CPUS_PER_TASK": "1"}).stdout
+
+
+def test_a_writer_joins_its_small_parts(tmp_path):
+    (tmp_path / "parts").mkdir()
+    writer, reader = trials.Trials(tmp_path), trials.Trials()
+    for trial in range(130):
+        writer.add("p", np.array([trial]), np.full((1, 1, 2), float(trial)))
+        writer.save()
+    assert len(parts(tmp_path)) == 31
+    reader.load(tmp_path, {"p": 1000})
+    assert reader.get("p")[1][:, 0, 1].tolist() == list(range(130))
