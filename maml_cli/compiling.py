@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite import binding
-from numba.extending import overload, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,6 +25,23 @@ _LOCK = Lock()
 def inlined(function: Function) -> Function:
     """Let kernels call a function. Called from Python it stays plain Python."""
     return register_jitable(**_INLINED)(function)
+
+
+def called(function: Function) -> Function:
+    """Like `inlined`, for a function that begins with `keep_apart()`."""
+    return register_jitable(**_INLINED | {"forceinline": False})(function)
+
+
+def keep_apart() -> None:
+    """Keep the compiler from inlining the caller: a long loop gets all the registers, and compiles once."""
+
+
+@intrinsic
+def _forbid_inlining(_typing: Any) -> tuple[Any, Callable[..., None]]:
+    return numba.void(), lambda _context, builder, *_: builder.function.attributes.add("noinline")
+
+
+overload(keep_apart, inline="always")(lambda: lambda: _forbid_inlining())
 
 
 def method(name: str) -> Callable[..., Any]:

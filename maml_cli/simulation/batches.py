@@ -48,7 +48,8 @@ def _run_bytes(cell: Cell) -> int:
 def _data_bytes(cell: Cell) -> int:
     vectors = 16 + _vectors_held(cell, cell.n1, True) + _vectors_held(cell, cell.n2, True)
     vectors += cell.samples_test_tasks * _vectors_held(cell, cell.m, False)
-    vectors += (cell.d + 3 * cell.input_dim) * (cell.space.features is not None)
+    if cell.space.features:  # each sample's inputs, the eigenvectors and the features' weights
+        return 8 * (cell.d + 8 + cell.input_dim) * (vectors + 4 * cell.d)
     return 8 * (cell.d + 8) * vectors
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from maml_cli.compiling import inlined, method
 from maml_cli.model.arrays import Floats, Ints
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import combine, dot, padded, project, zeros
+from maml_cli.simulation.vectors import add_rows, clear, dot, padded, project, zeros
 
 draw, restart, product = method("draw"), method("restart"), method("product")
 
@@ -43,8 +43,8 @@ class Wishart(NamedTuple):
     n: float
     normals: Floats  # z_j
     chi: Floats
-    parts: Floats  # r_j, and a spare row
-    squares: Floats  # ‖r_j‖²
+    parts: Floats  # r_j
+    inverses: Floats  # 1/‖r_j‖²
     mix: Floats
     work: Floats  # r_j · v, then l_j · v
     held: Ints
@@ -70,7 +70,7 @@ class Wishart(NamedTuple):
                 ru += r[i] * u[i]
                 zu += z[i] * u[i]
                 rz += r[i] * next_normal[i]
-            along[j], mix[held, j] = ru, -rz / self.squares[j]
+            along[j], mix[held, j] = ru, -rz * self.inverses[j]
             for i in range(j + 1):
                 zu += mix[j, i] * along[i]
             loads[j] = zu
@@ -79,16 +79,20 @@ class Wishart(NamedTuple):
             self.held[0] = held
 
         form, step = 0.0, factor / self.n
-        if held == 0:  # then v is 0
-            return form
-        for j in range(held):
+        for j in range(held):  # turn Σ loads[j] l_j into multiples of the r_j and the z_j
             form += loads[j] * loads[j]
-            on_part = 0.0
+            along[j] = 0.0
             for i in range(j, held):
-                on_part += loads[i] * mix[i, j]
-            r, z, on_part, on_normal = self.parts[j], self.normals[j], step * on_part, step * loads[j]
-            for i in range(len(u)):
-                u[i] = keep * u[i] + scale[i] * (on_normal * z[i] + on_part * r[i])
+                along[j] += step * loads[i] * mix[i, j]
+        for j in range(0, held, 2):  # with none held, v is 0 and stays so
+            r, z, on_r, on_z = self.parts[j], self.normals[j], along[j], step * loads[j]
+            if j + 1 == held:
+                for i in range(len(u)):
+                    u[i] = keep * u[i] + scale[i] * (on_z * z[i] + on_r * r[i])
+            else:
+                s, y, on_s, on_y = self.parts[j + 1], self.normals[j + 1], along[j + 1], step * loads[j + 1]
+                for i in range(len(u)):
+                    u[i] = keep * u[i] + scale[i] * (on_z * z[i] + on_r * r[i] + on_y * y[i] + on_s * s[i])
             keep = 1.0
         return form / self.n
 
@@ -99,8 +103,8 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
     along, r, z = data.work[0], data.parts[k], data.normals[k]
     inside = 0.0
     for j in range(k):
-        inside += along[j] * (along[j] / data.squares[j])
-    first, share = (data.parts[0], along[0] / data.squares[0]) if k else (z, 0.0)
+        inside += along[j] * (along[j] * data.inverses[j])
+    first, share = (data.parts[0], along[0] * data.inverses[0]) if k else (z, 0.0)
     rr = rz = 0.0
     for i in range(len(v)):
         part = v[i] - share * first[i]
@@ -112,7 +116,7 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
         if j == k and rr > 1e-4 * inside:
             break
         other = data.parts[j % k]
-        share = (along[j] if j < k else dot(other, r)) / data.squares[j % k]
+        share = (along[j] if j < k else dot(other, r)) * data.inverses[j % k]
         rr = rz = 0.0
         for i in range(len(v)):
             part = r[i] - share * other[i]
@@ -122,10 +126,8 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
     # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
     if rr < 1e-24 * inside or rr < 1e-300:
         return False
-    length = math.sqrt(rr)
-    data.squares[k] = rr
-    data.mix[k, k] = (data.chi[k] * length - rz) / rr
-    data.work[1, k] = data.chi[k] * length
+    load, inverse = data.chi[k] * math.sqrt(rr), 1.0 / rr
+    data.work[1, k], data.inverses[k], data.mix[k, k] = load, inverse, (load - rz) * inverse
     return True
 
 
@@ -138,7 +140,7 @@ def wishart(d: int, n: int, products: int) -> Wishart:
         normals=zeros(most, padded(d)),
         chi=zeros(most),
         parts=zeros(most, padded(d)),
-        squares=zeros(most),
+        inverses=zeros(most),
         mix=zeros(most + 1, most),
         work=zeros(2, most),
         held=zeros(1).view(np.int64),
@@ -151,7 +153,7 @@ class Rows(NamedTuple):
     d: int
     law: int
     rows: Floats
-    loads: Floats  # A v
+    loads: Floats  # part of A v
     image: Floats  # W v
     features: Floats  # Fᵀ/√d, for random features, whose rows are not whitened
     inputs: Floats
@@ -171,11 +173,11 @@ class Rows(NamedTuple):
                     for i in range(len(signs)):
                         signs[i] = 1.0 if (bits >> i) & 1 else -1.0
             else:
-                fill_normal(rng, self.inputs, len(self.inputs))
-                combine(row, self.inputs, self.features)
-                for i in range(d):
-                    row[i] = row[i] if row[i] > 0.0 else 0.0
+                fill_normal(rng, self.inputs[j], len(self.features))
+                clear(row)
             row[d] = rng.standard_normal()
+        if self.law == RANDOM_FEATURES:
+            _fill_features(self)
 
     def restart(self) -> None:
         pass
@@ -183,12 +185,28 @@ class Rows(NamedTuple):
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> float:
         u[self.d] = noise
         n, image = len(self.rows), self.image
-        form = project(self.loads, self.rows, u)
-        combine(image, self.loads, self.rows)
+        clear(image)
+        form = 0.0
+        for j in range(0, n, 4):  # a few rows at a time, so that their second reading is from cache
+            block = self.rows[j : j + 4]
+            form += project(self.loads, block, u)
+            add_rows(image, self.loads, block)
         step = factor / n
         for i in range(len(u)):
             u[i] = keep * u[i] + step * scale[i] * image[i]
         return form / n
+
+
+@inlined
+def _fill_features(data: Rows) -> None:
+    """Add relu(F z)/√d to each row, a few inputs at a time, so that their weights stay in cache."""
+    for k in range(0, len(data.features), 4):
+        for j in range(len(data.rows)):
+            add_rows(data.rows[j], data.inputs[j, k : k + 4], data.features[k : k + 4])
+    for j in range(len(data.rows)):
+        row = data.rows[j]
+        for i in range(data.d):
+            row[i] = row[i] if row[i] > 0.0 else 0.0
 
 
 def rows(d: int, n: int, law: str, feature_weights: Floats | None = None) -> Rows:
@@ -197,7 +215,7 @@ def rows(d: int, n: int, law: str, feature_weights: Floats | None = None) -> Row
     features = zeros(input_dim, padded(d))
     if feature_weights is not None:
         features[:, :d] = feature_weights.T / math.sqrt(d)
-    return Rows(d, _LAWS[law], zeros(n, padded(d)), zeros(n), zeros(padded(d)), features, zeros(input_dim))
+    return Rows(d, _LAWS[law], zeros(n, padded(d)), zeros(4), zeros(padded(d)), features, zeros(n, input_dim))
 
 
 Data = Wishart | Rows

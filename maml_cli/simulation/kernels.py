@@ -9,7 +9,7 @@ from maml_cli.model.arrays import Floats, Ints
 from maml_cli.simulation.data import Data, draw, product, restart
 from maml_cli.simulation.learners import Learner, adapt, meta_gradient
 from maml_cli.simulation.streams import PICKING, TRAINING, Streams, fill_normal, seek
-from maml_cli.simulation.vectors import add, assign, clear, combine, project
+from maml_cli.simulation.vectors import add, add_rows, assign, clear, project
 
 AVERAGE, LAST, TAIL = range(3)
 
@@ -26,6 +26,8 @@ class Frame(NamedTuple):
     start: Floats  # ω₀ − θ*
     rotated: Ints  # whether `spread` is along the eigenvectors and so needs `Rotation.vectors`
     noise: Floats  # the current task's θ − θ*, before `spread`
+    shift: Floats  # and after it, for the row `shifted[0]`
+    shifted: Ints
     u: Floats
 
 
@@ -80,17 +82,20 @@ class Probes(NamedTuple):
 
 @inlined
 def _offset(frame: Frame, rotation: Rotation | None, row: int, error: Floats) -> None:
-    """Set u to ω − θ for the current task."""
-    u, spread, noise = frame.u, frame.spread[row], frame.noise
-    if rotation is not None:  # noqa: SIM102 (numba drops this branch only if the test stands alone)
-        if frame.rotated[row]:
-            for i in range(len(u)):
-                rotation.work[i] = -spread[i] * noise[i]
-            combine(u, rotation.work, rotation.vectors)
-            add(u, 1.0, error)
-            return
+    """Set u to ω − θ for the current task. Neighbouring runs mostly share their θ − θ*."""
+    u, shift = frame.u, frame.shift
+    if frame.shifted[0] != row:
+        frame.shifted[0] = row
+        spread, noise = frame.spread[row], frame.noise
+        for i in range(len(u)):
+            shift[i] = spread[i] * noise[i]
+        if rotation is not None:  # noqa: SIM102 (numba drops this branch only if the test stands alone)
+            if frame.rotated[row]:
+                assign(rotation.work, 1.0, shift)
+                clear(shift)
+                add_rows(shift, rotation.work, rotation.vectors)
     for i in range(len(u)):
-        u[i] = error[i] - spread[i] * noise[i]
+        u[i] = error[i] - shift[i]
 
 
 @inlined
@@ -173,6 +178,7 @@ def _draw_task(
 ) -> None:
     seek(streams, trial, purpose, task)
     fill_normal(rng, frame.noise, inner.d)
+    frame.shifted[0] = -1
     if outer is not None:
         draw(outer, rng)
     draw(inner, rng)

@@ -211,4 +211,6 @@ def _frame(spaces: list[Space]) -> tuple[kernels.Frame, kernels.Rotation | None]
         if rotation:
             start[row] = start[row, :d] @ rotation.vectors
             rotated[row] = np.ptp(found.nu) > 0
-    return kernels.Frame(lam, spread, start, rotated, zeros(width), zeros(width)), rotation
+    return kernels.Frame(
+        lam, spread, start, rotated, zeros(width), zeros(width), zeros(1).view(np.int64), zeros(width)
+    ), rotation

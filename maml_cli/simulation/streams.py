@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.compiling import inlined
+from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.arrays import Floats
 
 # What a stream is for.
@@ -45,7 +45,8 @@ def seek(streams: Streams, trial: int, purpose: int, index: int) -> None:
     streams.state[3] = 1
 
 
-@inlined
+@called
 def fill_normal(rng: np.random.Generator, out: Floats, count: int) -> None:
+    keep_apart()
     for i in range(count):
         out[i] = rng.standard_normal()

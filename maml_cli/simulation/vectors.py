@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from maml_cli.compiling import inlined
+from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.arrays import Floats
 
 _LINE = 8  # float64s in a cache line
@@ -15,7 +15,8 @@ _GAP = 128
 
 def padded(d: int) -> int:
     """Return the stored length of a vector: d coordinates, one for the label noise, and zeros."""
-    return -(-(d + 1) // _LINE) * _LINE
+    unit = _LINE if d < 256 else 4 * _LINE  # long loops take four lines a turn, and a remainder costs more
+    return -(-(d + 1) // unit) * unit
 
 
 def zeros(*shape: int) -> Floats:
@@ -54,10 +55,10 @@ def clear(out: Floats) -> None:
         out[i] = 0.0
 
 
-@inlined
-def combine(out: Floats, factors: Floats, rows: Floats) -> None:
-    """out ← Σ_j factors[j] · rows[j], four rows to a pass."""
-    clear(out)
+@called
+def add_rows(out: Floats, factors: Floats, rows: Floats) -> None:
+    """out ← out + Σ_j factors[j] · rows[j], four rows to a pass."""
+    keep_apart()
     whole = len(rows) // 4 * 4
     for j in range(0, whole, 4):
         a, b, c, d = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
@@ -68,9 +69,10 @@ def combine(out: Floats, factors: Floats, rows: Floats) -> None:
         add(out, factors[j], rows[j])
 
 
-@inlined
+@called
 def project(out: Floats, rows: Floats, u: Floats) -> float:
     """out[j] ← rows[j] · u, four rows to a pass. Return the sum of their squares."""
+    keep_apart()
     whole = len(rows) // 4 * 4
     for j in range(0, whole, 4):
         a, b, c, d = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
