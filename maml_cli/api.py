@@ -52,7 +52,7 @@ def run(
         output: a new folder to write the run to. Without one, nothing is written.
         progress: whether to show progress on standard error.
         settings: any setting, as a value, a formula or a sequence of them. `spectrum`, `task_cov`
-            and `target` also take an array, or a dict such as {"name": "polynomial", "q": 3}.
+            and `target` also take an array, a Path, or a dict such as {"name": "polynomial", "q": 3}.
 
     Returns:
         One row per cell. With dry_run=True, the plan is printed and the result is None.
@@ -92,6 +92,8 @@ def _flatten(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[tuple[str, 
     for key, value in settings.items():
         if isinstance(value, dict):
             values |= {key if name == "name" else f"{key}.{name}": _plain(item) for name, item in value.items()}
+        elif key in GROUPS and isinstance(value, os.PathLike):
+            values |= {key: "file", f"{key}.path": os.fspath(value)}
         elif key in GROUPS and not isinstance(value, str) and _holds_numbers(key, value):
             values |= {key: "file", f"{key}.path": "<array>"}
             arrays[key, "<array>"] = value

@@ -1,6 +1,7 @@
 """What both commands share: how they start, refuse and exit."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -42,6 +43,7 @@ def enter(command: Callable[[list[str]], int]) -> NoReturn:
         stream.reconfigure(errors="backslashreplace")
     # Without a home folder, matplotlib would say that it uses a temporary cache, which is fine.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    gc.set_threshold(100_000)  # the imports make many objects and no garbage
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(interrupted(number)))
     try:
         code = command(sys.argv[1:])
@@ -55,4 +57,5 @@ def enter(command: Callable[[list[str]], int]) -> NoReturn:
         os._exit(interrupted(signal.SIGPIPE))
     if code != DONE and threading.active_count() > 1:
         os._exit(code)  # a stopped thread may still be compiling, and would crash a normal exit
+    gc.freeze()  # spares the exit a last collection
     sys.exit(code)

@@ -7,6 +7,7 @@ refused: a dropped or invented value would shift every direction after it.
 import csv
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from maml_cli.model.arrays import Floats
 Row = list[str]
 
 _MISSING = re.compile(r"na|n/a|null|none|missing|#[\w/]+[!?]?|[-?.]*", re.IGNORECASE)
-_SPOILED_NUMBER = re.compile(r"[^\w]*[Ol]?[.,]?\d[\d.,\s]*([eEdD][-+]?\d*)?\S{0,2}")
+# A number with a slip in it or a word before it must not pass for a heading.
+_SPOILED_NUMBER = re.compile(r"\W*[Ol]?[.,]?\d[\d.,\s]*([eEdD][-+]?\d*)?\S{0,2}|[a-z]+ -?\d*\.\d+")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -32,11 +34,12 @@ def read_table(text: str) -> tuple[Floats, Sequence[int]]:
         if line.strip(" \t,;\xa0") and (not line.lstrip().startswith("#") or _SPREADSHEET_ERROR.match(line))
     ]
     lines, rows = [number for number, _ in numbered], _split([line for _, line in numbered])
-    start = next((i for i, row in enumerate(rows) if not _is_heading(row)), None)
-    if start is None:
+    above = list(takewhile(lambda row: _is_heading(row) or not any(row), rows))
+    start = max((i + 1 for i, row in enumerate(above) if any(row)), default=0)
+    if len(above) == len(rows):
         raise InputError("there are no numbers in it.")
     header = rows[start - 1] if start else None
-    lines, rows = lines[start:], _rectangle(rows[start:], lines[start:])
+    lines, rows = lines[start:], _rectangle(rows[start:], lines[start:], header)
     if _counts_columns(rows, lines[0], header):
         header, rows, lines = rows[0], rows[1:], lines[1:]
     if _has_index(rows, header):
@@ -103,16 +106,17 @@ def _is_title(row: Row) -> bool:
     return _is_label(row[0]) and row[1:] == [str(i) for i in range(len(row) - 1)]
 
 
-def _rectangle(rows: list[Row], lines: list[int]) -> list[Row]:
-    """Drop columns that are empty throughout, and refuse rows of unequal length."""
+def _rectangle(rows: list[Row], lines: list[int], header: Row | None) -> list[Row]:
+    """Drop columns with neither values nor a name, and refuse rows of unequal length."""
     widths = set(map(len, rows))
     if widths == {1}:
         return rows
-    used = [j for j in range(max(widths)) if any(j < len(row) and row[j] for row in rows)]
-    if len(rows) == 1 and used:
-        return [rows[0][used[0] : used[-1] + 1]]  # a gap inside a single row is a missing value
+    named = [header] if header and len(header) == max(widths) else []
+    used = [j for j in range(max(widths)) if any(j < len(row) and row[j] for row in named + rows)]
+    if len(rows) == 1:  # here an empty cell before the last is a missing value
+        return [rows[0][used[0] if named else 0 : used[-1] + 1]]
     for line, row in zip(lines, rows, strict=True):
-        if used and len(row) <= used[-1]:
+        if len(row) <= used[-1]:
             raise InputError(
                 f"row {line} has {len(row)} cell(s) where others have {used[-1] + 1}. "
                 "Give every row the same number, and remove any notes."
@@ -126,6 +130,10 @@ def _is_count(cells: Sequence[str]) -> bool:
         return False
     ranks = sorted(map(int, cells))
     return ranks[0] <= 1 and ranks == list(range(ranks[0], ranks[0] + len(ranks)))
+
+
+def _counts(length: int) -> list[list[int]]:
+    return [list(range(length)), list(range(1, length + 1))]
 
 
 def _counts_columns(rows: list[Row], line: int, header: Row | None) -> bool:
@@ -142,9 +150,11 @@ def _counts_columns(rows: list[Row], line: int, header: Row | None) -> bool:
         )
     if first[0] == "":
         return len(first) > 1 and _is_count(first[1:])
-    return (len(rows) in (2, len(first) + 1) and len(first) > 2 and _is_count(first)) or (
-        first == ["0", "1"] and len(rows) <= 3 and not _is_count([row[0] for row in rows])
-    )
+    if len(rows) not in (2, len(first) + 1):  # the rest must be one row or a square
+        return False
+    if first == ["0", "1"]:  # which may also be a row number and its value
+        return not _is_count([row[0] for row in rows])
+    return len(first) > 2 and _is_count(first)
 
 
 def _has_index(rows: list[Row], header: Row | None) -> bool:
@@ -156,8 +166,8 @@ def _has_index(rows: list[Row], header: Row | None) -> bool:
         return True
     if len(rows) == 1:
         return bool(header and len(header) == width - 1 and width > 2 and _is_count(first))
-    if not _is_count(first):
-        return False
+    if not _is_count(first):  # numpy.savetxt writes row numbers as floats
+        return width == 2 < len(rows) and list(map(_number, first)) in _counts(len(rows))
     if len(rows) == width == 2 and _number(rows[0][1]) == _number(rows[1][0]):
         raise InputError(
             "this may be a 2 × 2 matrix, or two values beside their row numbers. "

@@ -40,6 +40,8 @@ def read(text, group="spectrum"):
         "PC1,2\nPC2,0.5\nPC3,0.125\n,\n",
         "eigenvalues,2,0.5,0.125",
         "a,b,c\n2,0.5,0.125",
+        'Title\n""\nx\n2\n0.5\n0.125',
+        "1.0e+00 2.0e+00\n2.0e+00 5.0e-01\n3.0e+00 1.25e-01\n",
         "  1   2.0\n  2   0.5\n  3   0.125\n",
     ],
 )
@@ -62,6 +64,9 @@ def test_a_matrix_as_pandas_saves_it(options, size):
         ("1\n\n-0.2\n", "row 3 is -0.2"),
         ("1,2,-3", "row 1, value 3"),
         ("1,,3", "value 2 is empty"),
+        (",2,3", "value 1 is empty"),
+        ("k,value\n1,\n2,\n3,", "row 2 is empty"),
+        ("about 1.5\n1.0", "row 1 is 'about 1.5'"),
         ("NA\n1\n2", "row 1 is 'NA'"),
         ("1\n#N/A\n2", "row 2 is '#N/A'"),
         ("0.5x\n0.2\n", "row 1 is '0.5x'"),

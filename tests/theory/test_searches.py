@@ -24,7 +24,7 @@ def test_stopping_times_are_first_crossings(epsilon):
 
 
 def test_a_risk_that_rises_again_still_has_its_stopping_time():
-    settings = "task_cov=loggrowth task_cov.r=4 T=1e4 d=1e8 trials=0"
+    settings = "alpha=1.001*alpha_stable task_cov=zero sigma=0 n2=1e4 T=1e5 trials=0"
     curve = run(settings).curves.set_index("step")["exact_risk"]
     found = row(settings, epsilon=curve.min())
     assert found["exact_risk"] > found["epsilon"]
