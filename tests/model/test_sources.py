@@ -66,7 +66,7 @@ def test_a_matrix_as_pandas_saves_it(options, size):
         ("1,,3", "value 2 is empty"),
         (",2,3", "value 1 is empty"),
         ("k,value\n1,\n2,\n3,", "row 2 is empty"),
-        ("about 1.5\n1.0", "row 1 is 'about 1.5'"),
+        ("about 1.5,1.0", "value 1 is 'about 1.5'"),
         ("NA\n1\n2", "row 1 is 'NA'"),
         ("1\n#N/A\n2", "row 2 is '#N/A'"),
         ("0.5x\n0.2\n", "row 1 is '0.5x'"),
