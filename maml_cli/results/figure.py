@@ -138,7 +138,7 @@ def _grid(panels: int, quantities: int) -> tuple[Figure, np.ndarray]:
     spec, grid = figure.add_gridspec(down, across), np.empty((quantities, panels), dtype=object)
     for quantity, panel in np.ndindex(grid.shape):
         place = quantity if panels == 1 else quantity * per_quantity * across + panel
-        grid[quantity, panel] = figure.add_subplot(spec[place], sharey=grid[quantity, 0])
+        grid[quantity, panel] = figure.add_subplot(spec[place], sharex=grid[0, 0], sharey=grid[quantity, 0])
     return figure, grid
 
 
@@ -171,6 +171,8 @@ def _scale_x(axes: Axes, x: Floats, ticks: list[str]) -> None:
         axes.set_xscale("log")
     elif len(distinct) <= 5:
         axes.set_xticks(distinct, list(map(labels.value_label, distinct)))
+    else:
+        axes.locator_params("x", nbins=6)
 
 
 def _scale_y(panels: np.ndarray, calm: Floats) -> None:
