@@ -28,6 +28,7 @@ _DERIVED = {
     "alpha_max": _TRAINING,
     "best": tuple(key for key in SETTINGS if key not in ("alpha", "trials", "epsilon", "seed")),
 }
+_STAND_INS = {key: 1 if setting.numeric else "1" for key, setting in SETTINGS.items()} | {"beta_te": 0}
 _NAMES = [*(key for key, setting in SETTINGS.items() if setting.numeric), *_DERIVED]
 
 
@@ -80,12 +81,12 @@ class Resolver:
             del self._known["d"]
 
     def cell(self, needed: Iterable[str] = SETTINGS) -> Cell:
-        """Return the cell. A formula that is not `needed` is not worked out, and 1 stands in for it."""
+        """Return the cell. A formula that is not `needed` is not worked out, and gets a harmless stand-in."""
         for key in needed:
             if key in self._given:
                 self._value(key)
         files = {group: self._source(group) for group in GROUPS if self._given[group] == "file"}
-        return Cell.from_settings(dict.fromkeys(self._given, 1) | self._known, files)
+        return Cell.from_settings({key: _STAND_INS[key] for key in self._given} | self._known, files)
 
     def _source(self, group: str) -> sources.Source:
         return self._inputs.source(group, self._value(f"{group}.path"))
@@ -152,7 +153,9 @@ class Resolver:
 
                 return best_alpha(cell)
             if name == "alpha_stable":
-                return moments(cell).alpha_stable
+                if limit := moments(cell).alpha_stable:
+                    return limit
+                raise formula.FormulaError("no alpha is stable for fomaml once beta_tr ≥ 1/lambda_1. Lower beta_tr")
             if limits := constants(cell):
                 return limits.alpha_max
         raise formula.FormulaError("with bounds=paper, alpha_max needs both |beta| below 1/lambda_1")

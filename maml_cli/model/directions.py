@@ -1,6 +1,7 @@
 """The eigendirections of a cell: λ, ν and θ*, with multiplicities where d is too large to list."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -69,7 +70,10 @@ class Basis:
 
 
 def _diagonalise(matrix: Floats) -> Basis:
-    eigenvalues, vectors = np.linalg.eigh(matrix)
+    aside = ThreadPoolExecutor(1)  # on the main thread, LAPACK would hold Ctrl-C up for as long as it takes
+    solving = aside.submit(np.linalg.eigh, matrix)
+    aside.shutdown(wait=False)
+    eigenvalues, vectors = solving.result()
     vectors = vectors[:, ::-1]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(vectors))])
     return Basis(eigenvalues[::-1], vectors=vectors * signs)

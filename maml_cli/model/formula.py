@@ -83,8 +83,9 @@ def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
             return _OPERATORS[type(op)], [operand]
         case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
             if name not in FUNCTIONS:
-                hint = suggestion(name, FUNCTIONS, "The functions are " + ", ".join(FUNCTIONS))
-                raise FormulaError(f"there is no function {name}. {hint}")
+                known = [known for known in (*FUNCTIONS, *_SPACINGS) if known != name]
+                hint = suggestion(name, known, "The functions are " + ", ".join(known))
+                raise FormulaError(f"{name} is no function here. {hint}")
             count, function = FUNCTIONS[name]
             if len(operands) != count:
                 raise FormulaError(f"{name} takes {count} argument{'s' * (count > 1)}")

@@ -108,7 +108,7 @@ SETTINGS = {
     "d": _COUNT,
     "T": Setting("int", 1, 1e12),
     "n1": _COUNT,
-    "n2": _COUNT,
+    "n2": Setting("int", 1, 1e12),  # beyond, g = n2 min(π/h) would magnify rounding error
     "m": _COUNT,
     "alpha": _POSITIVE,
     "beta_tr": _RATE,

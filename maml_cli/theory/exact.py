@@ -11,6 +11,7 @@ from maml_cli.model.directions import Directions
 from maml_cli.theory import recursion
 from maml_cli.theory.contour import FIRST_STEP, Contour
 from maml_cli.theory.moments import adapted_ratio, moments
+from maml_cli.theory.stopping import first_crossing, first_crossing_by_parity
 
 TOLERANCE = 1e-8  # a value whose estimated relative error is larger is not known
 _MOST_RECURSION = 2 * 10**9  # steps times directions, where the contour fails
@@ -34,6 +35,7 @@ class ExactRisk:
         found = self._moments.directions
         self._h_te = found.lam * adapted_ratio(cell, found.lam)
         self._still = not (self._moments.noise_ratio.any() or (found.lam * found.w).any())
+        self._fastest_rate = cell.alpha * float(self._moments.h.max())
         self._stepped = np.empty(0)
 
     def at(self, steps: Ints) -> tuple[Floats, Floats, Floats]:
@@ -42,8 +44,26 @@ class ExactRisk:
         bias = np.concatenate([self._biases(steps[i : i + size]).sum(axis=1) for i in range(0, len(steps), size)])
         variance, error = self._variances(steps)
         risk = bias + np.where(np.isinf(bias), 0, variance)
-        unknown = (error > TOLERANCE * variance, error > TOLERANCE * risk)
-        return bias, np.where(unknown[0], np.nan, variance), np.where(unknown[1], np.nan, risk)
+        variance[error > TOLERANCE * variance], risk[error > TOLERANCE * risk] = np.nan, np.nan
+        for values in (bias, variance, risk):
+            values[self._on_the_edge(steps) & np.isfinite(values)] = np.nan
+        return bias, variance, risk
+
+    def first_below(self, level: float) -> int | None:
+        """Return the first step up to T whose risk is at most `level`, or None."""
+
+        def risk(steps: Ints) -> Floats:
+            return self.at(steps)[2]
+
+        if self._fastest_rate > 1:  # a negative ρ makes the risk alternate
+            return first_crossing_by_parity(risk, level, self._horizon)
+        return first_crossing(risk, level, 1, self._horizon)
+
+    def _on_the_edge(self, steps: Ints) -> np.ndarray:
+        """Say where a run is so long, and so near the stability limit, that α's last bit decides the digits."""
+        sensitivity = TOLERANCE / np.finfo(float).eps
+        long = steps * self._fastest_rate > sensitivity
+        return long & (long.any() and abs(self._moments.alpha_stable / self._alpha - 1) * sensitivity < 10)
 
     def by_direction(self) -> tuple[Floats, Floats]:
         """Return each direction's part of the bias and of the variance at T."""

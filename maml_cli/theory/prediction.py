@@ -53,7 +53,7 @@ def _add_exact(exact: ExactRisk, out: Prediction) -> None:
     out.curves.update(
         exact_bias=bias, exact_variance=variance, exact_risk=risk, exact_test_loss=risk + out.values["bayes_error"]
     )
-    out.note("The exact variance is lost in rounding error here, so it is left out.", np.isnan(variance))
+    out.note("Exact values that are lost in rounding error are left out.", np.isnan(variance))
 
 
 def _add_bounds(cell: Cell, out: Prediction) -> Constants | None:
@@ -90,7 +90,7 @@ def _add_stopping_times(cell: Cell, level: float, exact: ExactRisk, limits: Cons
 
     times: dict[str, int | None] = {}
     with contextlib.suppress(UnknownValueError):
-        times["stopping_time"] = first_crossing(lambda steps: exact.at(steps)[2], level, 1, cell.T)
+        times["stopping_time"] = exact.first_below(level)
     if not times:
         out.note("The stopping time is lost in rounding error.")
     if limits:

@@ -19,6 +19,8 @@ class UnknownValueError(ArithmeticError):
 
 def first_crossing(curve: Curve, level: float, first: int, last: int) -> int | None:
     """Return the first step from `first` to `last` at which the curve is at most `level`, or None."""
+    if last < first:
+        return None
     dense = np.arange(first, min(last, _EVERY_STEP_TO) + 1)
     count = int(np.log(max(last / _EVERY_STEP_TO, 1)) / np.log(_RATIO)) + 2
     sparse = np.rint(np.geomspace(min(_EVERY_STEP_TO, last), last, count)).astype(np.int64)
@@ -29,6 +31,13 @@ def first_crossing(curve: Curve, level: float, first: int, last: int) -> int | N
             return found
     # A dip may also hide just before the last step, where no later point reveals it.
     return _between(curve, level, steps[-2], steps[-1]) if len(steps) > 1 else None
+
+
+def first_crossing_by_parity(curve: Curve, level: float, last: int) -> int | None:
+    """The same from step 1, for a curve that is smooth only along the odd steps and along the even ones."""
+    odd = first_crossing(lambda j: curve(2 * j - 1), level, 1, (last + 1) // 2)
+    even = first_crossing(lambda j: curve(2 * j), level, 1, odd - 1 if odd else last // 2)
+    return 2 * even if even else 2 * odd - 1 if odd else None
 
 
 def _search(curve: Curve, level: float, steps: Ints) -> int | None:

@@ -47,6 +47,11 @@ def test_formulas_may_use_results():
     assert found["sigma"] == found["trace"]
 
 
+def test_a_result_needs_only_the_settings_that_it_depends_on():
+    assert row("target=formula target.expr=1/k**${spectrum.p} task_cov.scale=1/trace trials=0")["exact_risk"] > 0
+    assert row("spectrum.scale=1e13 beta_tr=0 beta_te=0.2/lambda_1 alpha=0.5*alpha_max trials=0")["upper_bound"] > 0
+
+
 def test_a_spacing_of_whole_numbers_has_no_repeats():
     assert [c.T for c in cells("T=geomspace(1,4,9)")] == [1, 2, 3, 4]
 

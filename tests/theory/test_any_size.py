@@ -99,9 +99,15 @@ def test_an_overflow_is_inf(more):
     assert curves[["exact_risk", "exact_bias", "exact_variance"]].notna().all(axis=None)
 
 
-def test_a_value_lost_in_rounding_is_left_empty():
-    """With next to no noise, the last iterate's variance falls far below the contour's absolute error."""
-    found = row("spectrum=isotropic d=4 iterate=last sigma=1e-20 task_cov=zero T=1e11 trials=0")
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "iterate=last sigma=1e-20 task_cov=zero",  # the variance falls far below the contour's absolute error
+        "alpha=alpha_stable n1=1e9 n2=1e9",  # α's last bit decides the fifth digit
+    ],
+)
+def test_a_value_lost_in_rounding_is_left_empty(overrides):
+    found = row(f"spectrum=isotropic d=4 T=1e11 trials=0 {overrides}")
     assert np.isnan(found["exact_risk"])
     assert "rounding" in found["note"]
 

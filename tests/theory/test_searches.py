@@ -31,6 +31,16 @@ def test_a_risk_that_rises_again_still_has_its_stopping_time():
     assert curve.index[curve.argmin() - 1] < found["stopping_time"] <= curve.idxmin()
 
 
+@pytest.mark.parametrize("horizon", [1385, 1386, 3000, 5000, 10**6])
+def test_a_risk_that_alternates_has_one_stopping_time(horizon):
+    settings = "spectrum=polynomial d=3 n1=1e6 n2=1e6 beta_tr=0 task_cov=zero alpha=0.9999*alpha_stable trials=0"
+    steps = np.arange(1, 3000)
+    with np.errstate(all="ignore"):
+        first = steps[ExactRisk(cell(settings)).at(steps)[2] <= 9.3e-8][0]
+    found = row(settings, T=horizon, epsilon=9.3e-8)["stopping_time"]
+    assert found == first if first <= horizon else pd.isna(found)
+
+
 def test_a_dip_between_grid_points_is_found():
     def curve(steps):
         return np.log(steps / 123_456.0) ** 2
