@@ -21,7 +21,7 @@ from maml_cli.errors import InputError
 from maml_cli.experiments.findings import check_finding
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE, group_keys
 from maml_cli.request import MAX_CELLS, FigureChoice, Job, Request
-from maml_cli.results.layout import check_choice
+from maml_cli.results.layout import check_choice, check_present
 
 Layer = dict[str, Any]
 
@@ -49,6 +49,8 @@ def make_request(command: Command) -> Request:
     finding, copies = base.pop("finding", None), base.pop("inputs", [])
     base, cases = configs.flattened(base), [configs.flattened(case) for case in cases]
     for key in (key for layer in (base, *cases) for key in layer):
+        if key.startswith("experiment."):
+            raise InputError("A preset's first line must be: # @package _global_")
         overrides.check_key(key, f"In the config, {key}")
     check_finding(finding)
 
@@ -59,6 +61,8 @@ def make_request(command: Command) -> Request:
     folder = _folder(chosen, multirun, config, jobs[0].settings)
     jobs = [replace(job, settings={k: v for k, v in job.settings.items() if k in SETTINGS}) for job in jobs]
     _check_used(jobs)
+    typed = {key: values[0] for key, values in axes.items()}
+    check_present(_figure(typed), [job.settings for job in jobs], "figure.")
     return Request(
         jobs=jobs,
         arguments=command.arguments,

@@ -61,21 +61,45 @@ def family_defaults(group: str, family: str) -> dict[str, Any]:
 
 
 @cache
+def _built_in() -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Return config.yaml's own keys, and the groups of its defaults list."""
+    config = as_dict(OmegaConf.load(BUILT_IN / "config.yaml"))
+    return config, [entry for entry in config.pop("defaults") if isinstance(entry, dict)]
+
+
 def defaults() -> dict[str, Any]:
     """Return the built-in value of every key, which fills any gap in a user's config."""
-    config = as_dict(OmegaConf.load(BUILT_IN / "config.yaml"))
-    for entry in config.pop("defaults"):
-        if isinstance(entry, dict) and (group := next(iter(entry))) in GROUPS:
-            config |= family_defaults(group, entry[group])
-    return config
+    values = dict(_built_in()[0])
+    for entry in _built_in()[1]:
+        for group in entry.keys() & GROUPS:
+            values |= family_defaults(group, entry[group])
+    return values
 
 
-def register_root(name: str) -> str:
+def _find(name: str, user_dir: Path | None) -> Path:
+    file = f"{name.removesuffix('.yaml')}.yaml"
+    if user_dir and not user_dir.is_dir():
+        raise InputError(f"--config-dir {user_dir}: there is no such folder.")
+    if user_dir and (user_dir / file).is_file():
+        return user_dir / file
+    if user_dir and (user_dir / "replay.yaml").is_file():
+        raise InputError(f"--config-dir {user_dir}: this is a run's folder, with no {file}. Replay it with -cn replay.")
+    if not (BUILT_IN / file).is_file():
+        where = f"{user_dir} has no {file}" if user_dir else "give its folder with --config-dir"
+        raise InputError(f"--config-name {name}: {where}.")
+    return BUILT_IN / file
+
+
+def register_root(name: str, overrides: list[str], user_dir: Path | None) -> str:
     """Register a primary config that loads `name`, from the user's folder if it is there, else from ours.
 
     Hydra's own --config-dir searches in the other order, so a built-in file would silently win.
     """
-    node = {"defaults": [name.removesuffix(".yaml"), "_self_"], "hydra": {"searchpath": [f"file://{BUILT_IN}"]}}
+    path, entries = _find(name, user_dir), list[Any]([name.removesuffix(".yaml")])
+    if any(text.startswith("experiment=") for text in overrides) and "defaults" not in OmegaConf.load(path):
+        *groups, experiment = _built_in()[1]  # a preset needs the groups that this config leaves out
+        entries = [*groups, *entries, experiment]
+    node = {"defaults": [*entries, "_self_"], "hydra": {"searchpath": [f"file://{BUILT_IN}"]}}
     ConfigStore.instance().store(name="maml_run_root", node=node)
     return "maml_run_root"
 
@@ -93,14 +117,12 @@ def _own_hydra() -> Iterator[None]:
 
 def composed(name: str, overrides: list[str], user_dir: Path | None) -> DictConfig:
     """Return a config with Hydra's own node. Any fault becomes a short InputError."""
-    if user_dir and not user_dir.is_dir():
-        raise InputError(f"--config-dir {user_dir}: there is no such folder.")
-    if not any((root / f"{name.removesuffix('.yaml')}.yaml").is_file() for root in (user_dir or BUILT_IN, BUILT_IN)):
-        raise InputError(f"--config-name {name}: there is no such .yaml file. Give its folder with --config-dir.")
     root = str((user_dir or BUILT_IN).absolute())
     try:
         with _LOCK, _own_hydra(), initialize_config_dir(root, job_name="maml-run", version_base=HYDRA_VERSION):
-            return compose(register_root(name), overrides, return_hydra_config=True)
+            return compose(register_root(name, overrides, user_dir), overrides, return_hydra_config=True)
+    except InputError:
+        raise
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError) as error:
         for launcher, extra in _LAUNCHER_EXTRAS.items():
             if f"Could not find 'hydra/launcher/{launcher}'" in str(error):

@@ -36,6 +36,10 @@ def warn(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def _terminate(number: int, _frame: Any) -> NoReturn:
+    raise KeyboardInterrupt(number)
+
+
 def enter(command: Callable[[list[str]], int]) -> NoReturn:
     """Run a command on the process's arguments, and exit with its code."""
     stream: Any
@@ -44,18 +48,19 @@ def enter(command: Callable[[list[str]], int]) -> NoReturn:
     # Without a home folder, matplotlib would say that it uses a temporary cache, which is fine.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     gc.set_threshold(100_000)  # the imports make many objects and no garbage
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(interrupted(number)))
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         code = command(sys.argv[1:])
         sys.stdout.flush()
     except InputError as error:
         warn(f"Error: {error}")
         code = BAD_INPUT
-    except KeyboardInterrupt:
-        code = interrupted(signal.SIGINT)
+    except KeyboardInterrupt as interruption:
+        warn("Interrupted.")
+        code = interrupted(*interruption.args or [signal.SIGINT])
     except BrokenPipeError:
         os._exit(interrupted(signal.SIGPIPE))
     if code != DONE and threading.active_count() > 1:
-        os._exit(code)  # a stopped thread may still be compiling, and would crash a normal exit
+        os._exit(code)  # a stopped thread may still be in native code, and would crash a normal exit
     gc.freeze()  # spares the exit a last collection
     sys.exit(code)

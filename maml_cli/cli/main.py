@@ -71,7 +71,9 @@ def _ask_hydra(command: "Command", flags: list[str]) -> None:
 
     sys.argv[1:] = [*flags, *command.overrides]
     root = str((command.config_dir or BUILT_IN).absolute())
-    name = register_root(command.config_name) if command.config_dir else command.config_name
+    name = command.config_name
+    if command.config_dir:
+        name = register_root(name, command.overrides, command.config_dir)
     hydra.main(root, name, HYDRA_VERSION)(lambda _: None)()
 
 
@@ -94,10 +96,10 @@ def _conclude(request: "Request", outcome: "Outcome") -> int:
     print(f"Results: {outcome.folder}", flush=True)
     for problem in outcome.problems:
         warn(problem)
-    if not outcome.finished or outcome.problems:
+    if not (outcome.finished and outcome.saved):
         kept = [word for word in request.arguments if key_of(word) not in ("resume", *FOLDER_KEYS)]
         state = "Interrupted" if outcome.signal else "Stopped"
         warn(f"{state} with {len(outcome.tables.records)} cell(s) finished. To resume:")
         warn("  " + shlex.join([*_own_name(), *kept, f"resume={outcome.folder}"]))
         return interrupted(outcome.signal) if outcome.signal else FAILED
-    return DONE
+    return FAILED if outcome.problems else DONE

@@ -66,7 +66,8 @@ def parse(text: str, multirun: bool) -> Override:
     if len(values) > 1 and key not in SETTINGS:
         raise InputError(f"{text}: {key} can't be swept. Give one value.")
     if len(values) > 1 and not multirun:
-        raise InputError(f"{text}: several values need -m, or a list such as '{key}=[1,2]'. A decimal mark is a point.")
+        comma = " A decimal mark is a point." * bool(re.fullmatch(r"-?\d+,\d+", raw))
+        raise InputError(f"{text}: several values need -m, or a list such as '{key}=[1,2]' or linspace(…).{comma}")
     return Override(key, values)
 
 

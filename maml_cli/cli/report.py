@@ -42,7 +42,7 @@ def _parser() -> Parser:
     add("--columns", type=_names, metavar="NAMES", help="what to show: risk, test_loss, columns, or formulas of them")
     add("--title", help="a title for the picture")
     add("--format", type=_names, default=["png"], metavar="FORMATS", help="any of png (the default), pdf and svg")
-    add("--table", type=_names, default=["markdown"], metavar="KINDS", help="markdown (the default), latex or both")
+    add("--table", type=_names, default=["markdown"], metavar="KINDS", help="any of markdown (the default) and latex")
     return parser
 
 
@@ -51,7 +51,7 @@ def _report(arguments: list[str]) -> int:
 
     from maml_cli.request import FigureChoice
     from maml_cli.results import folder
-    from maml_cli.results.layout import check_choice
+    from maml_cli.results.layout import check_choice, check_present
 
     for option, chosen, known in (("--format", flags.format, _PICTURES), ("--table", flags.table, _TABLES)):
         if not set(chosen) <= set(known):
@@ -69,11 +69,12 @@ def _report(arguments: list[str]) -> int:
     from maml_cli.results.merging import merge, save_merged
 
     tables, warnings = merge(flags.folders)
+    check_present(FigureChoice(flags.x, flags.lines, flags.panels), [one.settings for one in tables.records], "--")
     for warning in warnings:
         warn(warning)
     output = folder.claim(flags.output, "--output")
     try:
-        save_merged(output, tables, ["maml-report", *arguments], choice)
+        save_merged(output, tables, ["maml-report", *arguments], choice, whole=not warnings)
         for kind in flags.table:
             write_text(output / _TABLES[kind], getattr(summary, kind)(tables, flags.columns))
         draw(tables, choice, [output / f"risk.{suffix}" for suffix in flags.format])

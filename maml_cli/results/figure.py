@@ -7,7 +7,6 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
@@ -19,6 +18,7 @@ from maml_cli.request import FigureChoice
 from maml_cli.results import labels
 from maml_cli.results.files import atomic
 from maml_cli.results.layout import Layout, choose
+from maml_cli.results.scales import scale_x, scale_y, spans_decades
 from maml_cli.results.series import STYLES, Painter
 from maml_cli.results.tables import Tables, evaluate
 
@@ -73,12 +73,13 @@ def build(tables: Tables, choice: FigureChoice) -> Figure:
         for axes in grid[:, panel]:
             axes.set_title(_wrapped(labels.settings_label(given[cell], layout.panels).split(", "), 44, ", "))
     for panel_row, quantity in zip(grid, layout.quantities, strict=True):
-        _scale_y(panel_row, np.concatenate(painter.calm[quantity]))
+        scale_y(panel_row, painter.marks[quantity])
+        painter.point_off_scale(quantity)
         for axes in panel_row:
-            _scale_x(axes, x, ticks)
+            scale_x(axes, x, ticks)
             axes.set_xlabel(labels.axis_label(layout.x))
             if axes.get_subplotspec().is_first_col() or len(panels) == 1:
-                axes.set_ylabel(labels.axis_label(quantity))
+                axes.set_ylabel(labels.quantity_label(quantity))
 
     handles = [
         Line2D([], [], **{"color": colours[0] if len(lines) == 1 else "0.25", **painter.used[kind]}, label=kind)
@@ -92,8 +93,6 @@ def build(tables: Tables, choice: FigureChoice) -> Figure:
         handles += [
             Line2D([], [], color=colour, linewidth=3, label=name) for colour, name in zip(colours, named, strict=True)
         ]
-    if painter.overflowed:
-        remarks.append("values that overflowed are not drawn")
     _annotate(figure, handles, choice.title, labels.caption(tables, "upper bound" in painter.used) + remarks)
     return figure
 
@@ -150,44 +149,8 @@ def _colours(lines: list[dict[str, Any]], layout: Layout) -> tuple[list[Any], Sc
     if len(lines) <= _MOST_LEGEND or len(layout.lines) > 1 or not all(isinstance(v, int | float) for v in values):
         return list(mpl.colormaps["viridis"](np.linspace(0, 0.92, len(lines)))), None
     numbers = np.array(values, dtype=float)
-    scale = ScalarMappable((LogNorm if _spans_decades(numbers) else Normalize)(numbers.min(), numbers.max()))
+    scale = ScalarMappable((LogNorm if spans_decades(numbers) else Normalize)(numbers.min(), numbers.max()))
     return list(scale.to_rgba(numbers)), scale
-
-
-def _spans_decades(values: Floats) -> bool:
-    values = np.unique(values[np.isfinite(values)])
-    if len(values) < 3 or values[0] <= 0:
-        return False
-    return bool(values[-1] >= 10 * values[0] and np.diff(values).max() > 2 * np.diff(values).min())
-
-
-def _scale_x(axes: Axes, x: Floats, ticks: list[str]) -> None:
-    distinct = np.unique(x[np.isfinite(x)])
-    if ticks:
-        axes.set_xticks(range(len(ticks)), ticks, rotation=30 * (sum(map(len, ticks)) > 36))
-        axes.set_xlim(-0.5, len(ticks) - 0.5)
-        axes.grid(False, axis="x")
-    elif _spans_decades(distinct):
-        axes.set_xscale("log")
-    elif len(distinct) <= 5:
-        axes.set_xticks(distinct, list(map(labels.value_label, distinct)))
-    else:
-        axes.locator_params("x", nbins=6)
-
-
-def _scale_y(panels: np.ndarray, calm: Floats) -> None:
-    """Take a log axis for a wide range, and keep unstable cells from flattening the rest."""
-    drawn = np.concatenate([[], *(line.get_ydata() for axes in panels for line in axes.lines)]).astype(float)
-    positive, calm = drawn[drawn > 0], calm[calm > 0]
-    if not len(positive) or (drawn < 0).any() or positive.max() < 8 * positive.min():
-        if not np.isfinite(drawn).any():
-            panels[0].text(0.5, 0.5, "no finite values", ha="center", transform=panels[0].transAxes)
-        return
-    top = min(positive.max(), 1e3 * calm.max()) if len(calm) else positive.max()
-    bottom = max(positive.min(), 1e-100 * top)
-    margin = (top / bottom) ** 0.05
-    panels[0].set_ylim(bottom / margin, top * margin)
-    panels[0].set_yscale("log", nonpositive="mask")
 
 
 def _wrapped(phrases: list[str], width: int, separator: str) -> str:

@@ -26,10 +26,7 @@ _PACKAGES = ("maml-run", "hydra-core", "omegaconf", "numpy", "numba", "pandas", 
 
 
 def _taken(folder: Path) -> InputError:
-    return InputError(
-        f"{folder} holds results already, and they are never overwritten. "
-        f"Choose a new folder; resume={folder} reuses this one's trials."
-    )
+    return InputError(f"{folder} holds results already, and they are never overwritten. Choose a new folder.")
 
 
 def check_free(folder: Path | None, resume: str | None) -> None:
@@ -58,7 +55,7 @@ def check_readable(folder: Path, shown: str) -> dict[str, Any]:
     if not (folder / "run.json").is_file():
         if (folder / PARTS).is_dir():
             return {}
-        found = "it has no run.json" if folder.is_dir() else "there is no such folder"
+        found = "it has no run.json" if folder.is_dir() else "it is a file" if folder.exists() else "no such folder"
         raise InputError(f"{shown}: {found}. Give a folder that maml-run wrote.")
     try:
         manifest = json.loads((folder / "run.json").read_bytes())

@@ -33,8 +33,8 @@ _MEANINGS = {
 }
 _QUANTITIES = {
     "risk": "excess risk",
-    "exact_risk": "excess risk",
-    "empirical_risk": "excess risk",
+    "exact_risk": "exact excess risk",
+    "empirical_risk": "empirical excess risk",
     "test_loss": "test loss",
     "train_loss": "training loss on the pool",
     "stopping_time": "stopping time",
@@ -64,6 +64,11 @@ def axis_label(name: str) -> str:
     return _QUANTITIES.get(name) or re.sub(r"[\w.]+", lambda word: _SYMBOLS.get(word[0], word[0]), spaced)
 
 
+def quantity_label(name: str) -> str:
+    """Return a y axis's label. There the exact risk comes with its Monte Carlo points."""
+    return axis_label("risk" if name == "exact_risk" else name)
+
+
 def settings_label(given: dict[str, Any], keys: list[str]) -> str:
     return ", ".join(f"{_SYMBOLS.get(key, key)} = {value_label(given[key])}" for key in keys if key in given)
 
@@ -76,9 +81,10 @@ def caption(tables: Tables, with_bounds: bool) -> list[str]:
     hidden = {*tables.axes, "bounds", *(key for key, value in _UNREMARKABLE.items() if given.get(key) == value)}
     if not any(record.settings["data"] == "random_features" for record in tables.records):
         hidden.add("input_dim")
-    if not any(record.trials for record in tables.records):
+    counts = set(tables.results["trials"].tolist()) - {0}
+    if not counts:
         hidden |= {"trials", "seed"}
-    elif len(counts := {record.trials for record in tables.records} - {0}) > 1:
+    elif len(counts) > 1:
         given["trials"] = f"{min(counts)} to {max(counts)}"
     else:
         given["trials"] = counts.pop()
@@ -87,7 +93,9 @@ def caption(tables: Tables, with_bounds: bool) -> list[str]:
     for key in keys:
         if key in given and key not in hidden:
             values = {record.settings.get(key) for record in tables.records}
-            same = f" = {short(values.pop())}" if len(values) == 1 and values != {given[key]} else ""
+            same = (
+                f" = {short(values.pop())}" if len(values) == 1 and values != {given[key]} and key != "trials" else ""
+            )
             phrases.append(settings_label(given, [key]) + plain(same))
     if with_bounds and "bounds" not in tables.axes:
         constants = tables.results[["c", "f", "g"]].dropna().drop_duplicates()

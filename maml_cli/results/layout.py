@@ -1,6 +1,8 @@
 """Decides what a figure shows: its x axis, its lines, its panels and its quantities."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from maml_cli.errors import InputError, suggestion
 from maml_cli.model import formula
@@ -44,6 +46,14 @@ def check_choice(choice: FigureChoice, prefix: str) -> None:
                 raise InputError(f"{prefix}{option}={text}: {error}.") from None
             for name in names:
                 check(option, name, ["step", *NUMERIC], "a numeric column")
+
+
+def check_present(choice: FigureChoice, settings: Iterable[Mapping[str, Any]], prefix: str) -> None:
+    """Refuse a parameter that no cell has."""
+    absent = set(SETTINGS).difference(*settings)
+    for option, names in (("x", [choice.x]), ("lines", choice.lines), ("panels", choice.panels)):
+        for name in absent.intersection(names or []):
+            raise InputError(f"{prefix}{option}={name}: no cell has this setting. Choose another.")
 
 
 def choose(records: list[Record], choice: FigureChoice) -> Layout:

@@ -6,7 +6,7 @@ It is written before any trial, so even a killed run can be reported.
 
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +28,12 @@ class Record:
     process: str
     measures: list[str]
     prediction: Prediction
+    digests: dict[str, str] = field(default_factory=dict)  # of the input files' numbers, by the path's key
 
     @classmethod
     def of(cls, cell: Cell, formulas: dict[str, str], prediction: Prediction) -> "Record":
-        return cls(cell.settings(), formulas, cell.process, list(cell.measures), prediction)
+        digests = {f"{group}.path": one.source.digest for group, one in cell.space.vectors.items() if one.source}
+        return cls(cell.settings(), formulas, cell.process, list(cell.measures), prediction, digests)
 
     @property
     def trials(self) -> int:

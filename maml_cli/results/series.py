@@ -22,6 +22,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "bias bound": {"linewidth": 0.9, "linestyle": "-.", "color": "#D55E00"},
     "variance bound": {"linewidth": 0.9, "linestyle": "-.", "color": "#009E73"},
     "lower bound": {"linewidth": 1.2, "linestyle": ":"},
+    "above the scale": {"marker": "x", "markersize": 4.5, "linestyle": "none"},
 }
 _LONE_MARKERS = {"exact": "_", "upper bound": "v", "lower bound": "^", "bias bound": "1", "variance bound": "2"}
 _EXACT = {"risk": "exact_risk", "test_loss": "exact_test_loss"}
@@ -33,6 +34,17 @@ _TERMS = {"bias bound": "bias_bound", "variance bound": "variance_bound"}
 _MEASURED = {"exact_risk": "empirical_risk", "exact_test_loss": "empirical_test_loss"}
 
 
+@dataclass(frozen=True)
+class Marks:
+    """Values that the y axis should show."""
+
+    axes: Axes
+    x: Floats
+    y: Floats
+    stable: np.ndarray
+    colour: Any
+
+
 @dataclass
 class Painter:
     """Draws lines of cells, and remembers what the legend and the axis limits need."""
@@ -41,13 +53,12 @@ class Painter:
     band: bool  # whether errors are a band and not bars
     detail: int  # 0 draws no bounds, 1 the two bounds, 2 also their terms
     used: dict[str, dict[str, Any]] = field(default_factory=dict)
-    calm: dict[str, list[Floats]] = field(default_factory=dict)  # by quantity, the values of stable cells
-    overflowed: bool = False
+    marks: dict[str, list[Marks]] = field(default_factory=dict)  # by quantity
 
     def draw(self, axes: Axes, x: Floats, rows: pd.DataFrame, quantity: str, colour: Any) -> None:
         text = _EXACT.get(quantity, quantity)
         stable = ~(numbers(rows, "alpha") >= numbers(rows, "alpha_stable"))
-        calm = self.calm.setdefault(quantity, [])
+        marks = self.marks.setdefault(quantity, [])
         curves = {"exact": text, **(_BOUNDS.get(quantity, {}) if self.detail else {})}
         if self.detail > 1 and quantity == "risk":
             curves |= _TERMS
@@ -55,9 +66,10 @@ class Painter:
         if sampled:
             del curves["exact"]
         for kind, name in curves.items():
-            y = self._drawable(evaluate(rows, name))
-            self._curve(axes, x, y, kind, colour)
-            calm.append(y[stable])
+            y = evaluate(rows, name)
+            self._curve(axes, x, _drawable(y), kind, colour)
+            if kind not in _TERMS:  # a term may sink many decades below everything else
+                marks.append(Marks(axes, x, y, stable, colour))
 
         swapped = sampled or next((name for name in formula.names(text) if name in _MEASURED), None)
         if swapped:
@@ -65,12 +77,18 @@ class Painter:
             y, moved = (evaluate(rows, text, {swapped: mean + shift}) for shift in (0, 1e-3 * error))
             alone = sampled is not None or bool(np.isnan(evaluate(rows, text)).all())
             reliable = numbers(rows, "mc_reliable") != 0
-            self._points(axes, x, self._drawable(y), 2e3 * np.abs(moved - y), reliable, colour, alone)
-            calm.append(self._drawable(y)[stable])
+            error = 2e3 * np.abs(moved - y)
+            self._points(axes, x, _drawable(y), error, reliable, colour, alone)
+            marks.append(Marks(axes, x, np.where(reliable, y + error, np.nan), stable, colour))
+            marks.append(Marks(axes, x, y, stable, colour))
 
-    def _drawable(self, y: Floats) -> Floats:
-        self.overflowed |= bool((np.abs(y) > LARGEST_DRAWN).any())
-        return np.where(np.abs(y) <= LARGEST_DRAWN, y, np.nan)
+    def point_off_scale(self, quantity: str) -> None:
+        """Mark, at the top edge, the values that lie above it or overflowed."""
+        for one in self.marks[quantity]:
+            if (above := one.y > one.axes.get_ylim()[1]).any():
+                style = self.used["above the scale"] = STYLES["above the scale"]
+                edge: dict[str, Any] = {"transform": one.axes.get_xaxis_transform(), "clip_on": False, "scaley": False}
+                one.axes.plot(one.x[above], np.ones(above.sum()), color=one.colour, **edge, **style)
 
     def _curve(self, axes: Axes, x: Floats, y: Floats, kind: str, colour: Any) -> None:
         known = ~np.isnan(y)
@@ -94,6 +112,10 @@ class Painter:
             axes.plot(x, y, color=colour, linewidth=0.6)
         for kind, where in (("Monte Carlo ± 2 s.e.", reliable), ("Monte Carlo, unreliable", ~reliable)):
             if (where := where & ~np.isnan(y)).any():
-                bars = None if self.band else error[where]
+                bars = None if self.band or not reliable[where].all() else error[where]
                 axes.errorbar(x[where], y[where], bars, color=colour, elinewidth=0.9, zorder=3, **STYLES[kind])
                 self.used[kind] = STYLES[kind]
+
+
+def _drawable(y: Floats) -> Floats:
+    return np.where(np.abs(y) <= LARGEST_DRAWN, y, np.nan)

@@ -23,11 +23,11 @@ _DOUBT_MEANING = f"{_DOUBT} The mean and its error can't be trusted; see the not
 
 
 def _varying(tables: Tables) -> list[str]:
-    """Return the swept settings, those that follow from a formula, and unequal numbers of trials."""
+    """Return the swept settings, those that follow from a formula, and the trials if unequal or unfinished."""
     keys = {*tables.axes, *(key for record in tables.records for key in record.formulas)}
-    if tables.results["trials"].nunique() > 1:
+    if tables.unfinished or tables.results["trials"].nunique() > 1:
         keys.add("trials")
-    return [key for key in SETTINGS if key in keys]
+    return [key for key in SETTINGS if key in keys and key in tables.results]
 
 
 def _default_columns(tables: Tables) -> list[str]:

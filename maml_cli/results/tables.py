@@ -23,12 +23,10 @@ _SPREADSHEET_FORMULA = tuple("=+-@\t\r")
 class Tables:
     """results, curves, trials and directions for some cells. Each is built when first asked for."""
 
-    def __init__(self, records: list[Record], store: Trials) -> None:
+    def __init__(self, records: list[Record], store: Trials, axes: list[str] | None = None) -> None:
+        """`axes` are the swept settings, where the records are only part of a grid."""
         self.records, self.store = records, store
-
-    @cached_property
-    def axes(self) -> list[str]:
-        return swept(record.given for record in self.records)
+        self.axes = swept(record.given for record in records) if axes is None else axes
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -45,8 +43,8 @@ class Tables:
     @cached_property
     def trials(self) -> pd.DataFrame:
         counts: dict[str, int] = {}
-        for record in self.records:
-            counts[record.process] = max(len(self._trials_of(record)[0]), counts.get(record.process, 0))
+        for record, count in zip(self.records, self._counts, strict=True):
+            counts[record.process] = max(count, counts.get(record.process, 0))
         found = {process: self.store.get(process) for process, count in counts.items() if count}
         return pd.DataFrame(
             {
@@ -80,9 +78,16 @@ class Tables:
             write_csv(folder / f"{name}.csv", getattr(self, name))
 
     def _trials_of(self, record: Record) -> tuple[np.ndarray, np.ndarray]:
-        """Return the cell's trials: the first ones that the store has of its process."""
-        trials, values = self.store.get(record.process)
-        return trials[: record.trials], values[: record.trials]
+        return self.store.get(record.process, below=record.trials)
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return [len(self._trials_of(record)[0]) for record in self.records]
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether some cell has fewer trials than it wants. Only a report shows such cells."""
+        return self._counts != [record.trials for record in self.records]
 
     @cached_property
     def _lengths(self) -> np.ndarray:
@@ -106,7 +111,10 @@ class Tables:
                 )
             if key in with_formula:
                 columns[f"{key}_expr"] = [_as_text(key, record.formulas.get(key)) for record in self.records]
-        return pd.DataFrame(columns | {"process": [record.process for record in self.records]})
+        return pd.DataFrame(
+            columns
+            | {"trials": np.array(self._counts, dtype=int), "process": [record.process for record in self.records]}
+        )
 
     @cached_property
     def _along_curves(self) -> dict[str, np.ndarray]:
@@ -117,11 +125,13 @@ class Tables:
             for name, kind in RESULTS.items()
         }
         start = 0
-        for record, length in zip(self.records, self._lengths.tolist(), strict=True):
+        for record, length, trials in zip(self.records, self._lengths.tolist(), self._counts, strict=True):
             theory, rows = record.prediction, slice(start, start + length)
             found = theory.values | theory.curves
             notes: list[tuple[str, Any]] = [(text, slice(None) if at is None else at) for text, at in theory.notes]
-            if record.trials:
+            if trials < record.trials:
+                notes.append((f"Unfinished: {trials} of {record.trials} trials.", slice(None)))
+            if trials:
                 with np.errstate(all="ignore"):
                     measured, doubts = monte_carlo(record, self._trials_of(record)[1])
                 found |= measured

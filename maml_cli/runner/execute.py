@@ -23,6 +23,7 @@ class Outcome:
     tables: Tables  # of the finished cells
     folder: Path | None
     finished: bool = False
+    saved: bool = False
     signal: int | None = None  # that cut the run short
     failures: dict[int, str] = field(default_factory=dict)  # tracebacks by job
     problems: list[str] = field(default_factory=list)  # a line for each failed job or unwritten file
@@ -46,8 +47,9 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
         except OSError as error:
             outcome.problems.append(f"Stopped, since {folder} can't be written to: {error.strerror or error}.")
 
-        outcome.tables = Tables([record for record in records if store.has(record.process, record.trials)], store)
-        outcome.finished = len(outcome.tables.records) == len(plan.points)
+        finished = [record for record in records if store.has(record.process, record.trials)]
+        outcome.tables = Tables(finished, store, plan.axes)
+        outcome.finished = len(finished) == len(plan.points)
         outcome.signal = None if outcome.finished else stop.signal
         if folder:
             try:
@@ -56,6 +58,7 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
                     run_folder.write_log(folder, job, text)
                 if not outcome.problems:
                     manifest.finish(outcome.finished)
+                    outcome.saved = True
             except OSError as error:
                 outcome.problems.append(f"The tables could not be written to {folder}: {error.strerror or error}.")
     if folder and request.plot and outcome.tables.records and not (outcome.signal or outcome.problems):

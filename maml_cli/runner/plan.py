@@ -1,6 +1,7 @@
 """Everything that is settled before any computing: the cells, what is reused, and what it will cost."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from maml_cli.errors import InputError
@@ -36,7 +37,7 @@ class Plan:
     def cells(self) -> list[Cell]:
         return [point.cell for point in self.points]
 
-    @property
+    @cached_property
     def axes(self) -> list[str]:
         return swept(as_given(point.cell.settings(), point.formulas) for point in self.points)
 
@@ -67,6 +68,8 @@ def make_plan(request: Request) -> Plan:
         messages += reused.load(source, wanted)
         count = sum(len(reused.numbers(process)) for process in wanted)
         messages.append(f"Reused {count:,} of {sum(wanted.values()):,} trials from {request.resume}.")
+        if wanted and not count and (source / "replay.yaml").is_file():
+            messages.append(f"To go on with that run's own cells, start from: -cd {request.resume} -cn replay")
     if request.writes:
         folder.check_free(request.folder, request.resume)
 

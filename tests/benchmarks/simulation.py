@@ -7,6 +7,7 @@ The peers' is their loop alone, after compiling.
 import os
 from functools import partial
 
+import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -59,6 +60,20 @@ def compare(name, betas, trials, target):
     verdict(name, (min(others) / PEER_TRIALS) / (seconds / trials), "× the fastest peer", least=target)
 
 
+@numba.njit
+def _draw(rng, out, steps):
+    for _ in range(steps):
+        for i in range(len(out)):
+            out[i] = rng.standard_normal()
+
+
+def profile():
+    """Time the normals of a step by themselves, which is the floor under our time."""
+    steps, out = 200_000, np.empty(4 * cell(JOB).d + 3)
+    (seconds,) = best_of(4, partial(_draw, np.random.Generator(np.random.SFC64(0)), out, steps))
+    print(f"Drawing a step's {len(out)} normals, and nothing else: {seconds / steps * 1e6:.2f} µs")
+
+
 def main():
     settings = partial(run, JOB, trials=1000)
     settings(trials=1)
@@ -72,6 +87,7 @@ def main():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with threadpool_limits(1):
         compare("One cell", np.array([-0.5]), 1000, target=20)
+        profile()
         compare("19 values of beta_tr", np.linspace(-0.45, 0.45, 19), 400, target=10)
 
 

@@ -69,6 +69,9 @@ def test_a_users_config_wins_over_the_built_in_of_the_same_name():
     Path("mine/spectrum/steep.yaml").write_text("name: polynomial\nq: 5\n")
     command("-cd mine spectrum=steep", "run")
     assert table("run")[["T", "n1", "spectrum.q"]].to_numpy().tolist() == [[17, 3, 5], [17, 4, 5]]
+    Path("mine/plain.yaml").write_text("n2: 3\n")
+    assert "SGD steps" in command("-cd mine -cn plain experiment=task_diversity dry_run=true").stdout
+    assert "-cn replay" in command("-cd run -cn config", code=2).stderr
     assert "T: 17" in command("-cd mine --cfg job", plot=True).stdout
 
 

@@ -1,4 +1,4 @@
-import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +38,13 @@ def test_a_curve_shows_the_tables_numbers_and_names_its_settings():
     assert "tight constants" in figure.get_supxlabel()
 
 
+def test_an_unstable_cell_is_marked_above_the_scale():
+    with np.errstate(invalid="ignore"):
+        (axes,) = build(tables("T=300 alpha=[0.01,0.1,5,900]"), FigureChoice()).axes
+    assert axes.get_ylim()[1] < 100
+    assert {x for line in axes.lines if line.get_marker() == "x" for x in line.get_xdata()} == {5, 900}
+
+
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -46,13 +53,12 @@ def test_a_curve_shows_the_tables_numbers_and_names_its_settings():
         "alpha=[900,1000] T=900",
         "learner=imaml trials=0",
         "bounds=paper beta_tr=2",
+        "task_pool=[2,3] trials=0 figure.x=step figure.columns=[train_loss,risk]",
         "task_pool=[null,2,3] epsilon=0.1",
         "beta_tr=linspace(0,0.3,45) n1=range(1,44) trials=0 T=3",
         "beta_tr=[0,0.1,0.2] n1=[1,2,3] n2=[1,2,3] m=range(1,3) sigma=[1,2] trials=0",
     ],
 )
 def test_odd_runs_are_drawn(overrides):
-    picture = io.BytesIO()
-    with np.errstate(all="ignore"):
-        build(tables(overrides), FigureChoice()).savefig(picture, dpi=30)
-    assert picture.getvalue().startswith(b"\x89PNG")
+    run(f"{SMALL} {overrides}", output="run")
+    assert Path("run/risk.png").read_bytes().startswith(b"\x89PNG")

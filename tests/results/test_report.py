@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from maml_cli.results.trials import Trials
 from tests.support import BIN, DATA, SMALL, command, fingerprint, run, table, tables_text
 
 
@@ -40,6 +41,29 @@ def test_a_killed_run_is_reported_with_the_trials_that_it_has():
     assert "Unfinished: 4 of 6 trials" in table("merged")["note"][0]
 
 
+def test_a_report_of_a_report_loses_nothing():
+    """Threads that are interrupted leave gaps in the trials' numbers."""
+    whole = run(SMALL, output="whole", plot=False)
+    shutil.copytree("whole", "gaps", ignore=shutil.ignore_patterns("*.csv", "[0-9a-f]" * 32 + ".npz"))
+    store, (numbers, values) = Trials(Path("gaps")), whole._tables.store.get(whole["process"][0])
+    store.add(whole["process"][0], numbers[1::2], values[1::2])
+    store.save()
+    report("gaps", "-o", "once")
+    report("once", "-o", "twice")
+    assert tables_text("twice") == tables_text("once")
+    assert table("twice", "trials")["trial"].tolist() == [1, 3, 5]
+    assert json.loads(Path("twice/run.json").read_text())["finished"] is False
+    report("twice", "whole", "-o", "mended")
+    assert tables_text("mended") == tables_text("whole")
+
+
+def test_different_numbers_under_one_path_stay_apart():
+    for name, spectrum in (("a", [1, 0.5]), ("b", [1, 0.1])):
+        run(spectrum=spectrum, beta_tr=[0, 0.1, 0.2], trials=0, output=name, plot=False)
+    report("a", "b", "-o", "merged")
+    assert json.loads(Path("merged/run.json").read_text())["axes"] == ["spectrum.path", "beta_tr"]
+
+
 def test_the_users_text_stays_text():
     names = ["=1+1 $x_{$ 100%&.txt", '@"a",b|c.txt']
     for i, name in enumerate(names):
@@ -54,7 +78,9 @@ def test_the_users_text_stays_text():
     assert r"b\|c.txt" in Path("merged/table.md").read_text()
 
 
-@pytest.mark.parametrize("arguments", ["absent", ".", "run --x nothing", "run --format gif", "run -o run", ""])
+@pytest.mark.parametrize(
+    "arguments", ["absent", ".", "run --x nothing", "run --x spectrum.q", "run --format gif", "run -o run", ""]
+)
 def test_bad_input(arguments):
     run(trials=0, output="run", plot=False)
     assert len(report(*arguments.split(), code=2).stderr.splitlines()) == 1

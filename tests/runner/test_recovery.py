@@ -62,8 +62,9 @@ def test_a_signal_stops_a_long_trial_and_keeps_the_finished_cells(number, launch
     process = start(f"-m d=100000 n1=3,4 T=where(n1<4,5,1e9) trials=1 hydra/launcher={launcher}", "cut")
     wait_for(lambda: parts("cut"), process)
     os.killpg(process.pid, number)
-    _, said = process.communicate(timeout=60)
+    shown, said = process.communicate(timeout=60)
     assert process.returncode == 128 + number
+    assert shown.split()[:2] == ["T", "n1"]
     assert table("cut")["T"].tolist() == [5]
     assert json.loads(Path("cut/run.json").read_text())["finished"] is False
     resume = shlex.split(said.splitlines()[-1])[1:]

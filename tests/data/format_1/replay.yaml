@@ -7,9 +7,10 @@ task_cov:
   name: isotropic
   scale: 0.25
 target:
-  name: polynomial
-  q: 1
-  norm: 1
+  name: file
+  path: w.txt
+  scale: 1
+  norm: null
 data: gaussian
 input_dim: 20
 inner_steps: 1
@@ -23,7 +24,7 @@ T: 3
 n1: 40
 n2: 10
 m: 40
-alpha: 0.1/trace
+alpha: 0.5/n2
 beta_tr: 0.2
 beta_te: 0.2
 sigma: 1
@@ -36,3 +37,7 @@ cases:
 - learner: imaml
 directions: false
 plot: false
+inputs:
+- group: target
+  path: w.txt
+  copy: inputs/01bb866675c1acf1.npy
