@@ -105,32 +105,30 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
     for j in range(k):
         inside += along[j] * (along[j] * data.inverses[j])
     first, share = (data.parts[0], along[0] * data.inverses[0]) if k else (z, 0.0)
-    rr, rz = _subtract(r, v, share, first, z)
+    rr = rz = 0.0
+    for i in range(len(r)):
+        part = v[i] - share * first[i]
+        r[i] = part
+        rr += part * part
+        rz += part * z[i]
     for j in range(1, 2 * k):
         # A second round, only after heavy cancellation, removes what rounding left inside the span.
         if j == k and rr > 1e-4 * inside:
             break
         other = data.parts[j % k]
         share = (along[j] if j < k else dot(other, r)) * data.inverses[j % k]
-        rr, rz = _subtract(r, r, share, other, z)
+        rr = rz = 0.0  # the loop above, in place; one shared with it would not vectorise
+        for i in range(len(r)):
+            part = r[i] - share * other[i]
+            r[i] = part
+            rr += part * part
+            rz += part * z[i]
     # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
     if rr < 1e-24 * inside or rr < 1e-300:
         return False
     load, inverse = data.chi[k] * math.sqrt(rr), 1.0 / rr
     data.work[1, k], data.inverses[k], data.mix[k, k] = load, inverse, (load - rz) * inverse
     return True
-
-
-@inlined
-def _subtract(r: Floats, v: Floats, share: float, other: Floats, z: Floats) -> tuple[float, float]:
-    """r ← v − share · other. Return r · r and r · z from the same pass."""
-    rr = rz = 0.0
-    for i in range(len(r)):
-        part = v[i] - share * other[i]
-        r[i] = part
-        rr += part * part
-        rz += part * z[i]
-    return rr, rz
 
 
 def wishart(d: int, n: int, products: int) -> Wishart:
