@@ -1,29 +1,22 @@
-"""From a command's words to a request.
+"""From a command's words to a request. Hydra composes the config, once for the whole sweep."""
 
-Hydra composes the config once. A sweep is then multiplied out here, so all its jobs are known and
-checked before any of them runs, and no later edit to a file can reach them.
-"""
-
-import math
 from dataclasses import dataclass, field, replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from maml_cli.cli import configs, overrides
 from maml_cli.cli.overrides import FIGURE_KEYS, FOLDER_KEYS
+from maml_cli.cli.sweep import Layer, check_used, make_jobs
 from maml_cli.errors import InputError
 from maml_cli.experiments.findings import check_finding
-from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE, group_keys
-from maml_cli.request import MAX_CELLS, FigureChoice, Job, Request
+from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE
+from maml_cli.request import FigureChoice, Request
 from maml_cli.results.layout import check_choice, check_present
-
-Layer = dict[str, Any]
 
 _HYDRA_FOLDERS = ("outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}", "multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}")
 
@@ -54,13 +47,13 @@ def make_request(command: Command) -> Request:
         overrides.check_key(key, f"In the config, {key}")
     check_finding(finding)
 
-    jobs = _jobs(base, cases, axes, command.config_dir)
+    jobs = make_jobs(base, cases, axes, command.config_dir)
     steering = {key: jobs[0].settings[key] for key in STEERING}
     figure = _figure(jobs[0].settings)
     chosen = {key: axes.get(key, [hydra[key.split(".")[1]]["dir"]])[0] for key in FOLDER_KEYS}
     folder = _folder(chosen, multirun, config, jobs[0].settings)
     jobs = [replace(job, settings={k: v for k, v in job.settings.items() if k in SETTINGS}) for job in jobs]
-    _check_used(jobs)
+    check_used(jobs)
     typed = {key: values[0] for key, values in axes.items()}
     check_present(_figure(typed), [job.settings for job in jobs], "figure.")
     return Request(
@@ -100,104 +93,6 @@ def _compose(command: Command) -> tuple[DictConfig, bool, dict[str, list[Any]]]:
             name for value in axes[group] for name in (value if isinstance(value, list) and value else [value])
         ]
     return config, multirun, axes
-
-
-def _jobs(base: Layer, cases: list[Layer], axes: dict[str, list[Any]], user_dir: Path | None) -> list[Job]:
-    if len(cases) * math.prod(map(len, axes.values())) > MAX_CELLS:
-        raise InputError(f"The sweep has more than {MAX_CELLS:,} jobs. Split it into several runs.")
-    families = _Families(user_dir)
-    start = families.apply(configs.defaults(), base)
-    started = [families.apply(start, case) for case in cases]
-    jobs = []
-    for values in product(*axes.values()):
-        typed = dict(zip(axes, values, strict=True))
-        chosen = [families.apply(settings, {g: typed[g] for g in GROUPS if g in typed}) for settings in started]
-        # A parameter may suit only some of a preset's cases, but it must suit one.
-        _check_parameters(typed, next((s for s in chosen if all(k in s for k in typed if _is_parameter(k))), chosen[0]))
-        for case, settings in zip(cases, chosen, strict=True):
-            settings |= {k: v for k, v in typed.items() if k not in GROUPS and (k in settings or not _is_parameter(k))}
-            if settings["spectrum"] == "file" and "d" not in typed and settings["data"] != "random_features":
-                settings["d"] = None
-            own = {key: value for key, value in (case | typed).items() if key in case or len(axes[key]) > 1}
-            label = " ".join(f"{key}={value}".replace(", ", ",") for key, value in own.items())
-            jobs.append(Job({key: _interpolated(key, value) for key, value in settings.items()}, label))
-    return jobs
-
-
-def _is_parameter(key: str) -> bool:
-    return "." in key and key in SETTINGS
-
-
-def _check_parameters(layer: Layer, settings: Layer) -> None:
-    for key in filter(_is_parameter, layer):
-        if key not in settings:
-            group = key.partition(".")[0]
-            own = [name for name in group_keys(group)[1:] if name in settings]
-            owners = [name for name in configs.options(group) if key in configs.family_defaults(group, name)]
-            raise InputError(
-                f"{key}={layer[key]}: {group}={settings[group]} takes only {', '.join(own)}. "
-                f"{key} belongs to {group}={' or '.join(owners)}."
-            )
-
-
-class _Families:
-    """Applies layers of settings. Choosing another family drops the old one's parameters."""
-
-    def __init__(self, user_dir: Path | None) -> None:
-        self._user_dir = user_dir
-        self._options: dict[tuple[str, str], Layer] = {}
-
-    def apply(self, settings: Layer, layer: Layer) -> Layer:
-        settings = dict(settings)
-        for group in GROUPS:
-            if layer.get(group, settings[group]) != settings[group] or self._is_users(group, layer.get(group)):
-                option = self._option(group, layer[group])
-                settings = {key: value for key, value in settings.items() if key not in group_keys(group)} | option
-        _check_parameters(layer, settings)
-        return settings | {key: value for key, value in layer.items() if key not in GROUPS}
-
-    def _is_users(self, group: str, name: Any) -> bool:
-        return self._user_dir is not None and (self._user_dir / group / f"{name}.yaml").is_file()
-
-    def _option(self, group: str, name: Any) -> Layer:
-        if (group, str(name)) not in self._options:
-            configs.check_option(group, name, self._user_dir)
-            own = {group: name}
-            if self._is_users(group, name):
-                own |= configs.flattened(
-                    {group: configs.as_dict(configs.composed(f"{group}/{name}", [], self._user_dir)[group])}
-                )
-            family = configs.family_defaults(group, own[group])
-            for key in own:
-                overrides.check_key(key, f"In {group}/{name}.yaml, {key}")
-            _check_parameters(own, family)
-            self._options[group, name] = family | own
-        return self._options[group, name]
-
-
-def _interpolated(key: str, value: Any) -> Any:
-    """Resolve interpolations such as ${oc.env:HOME}. Ties between settings wait for their cell."""
-    if isinstance(value, list):
-        return [_interpolated(key, item) for item in value]
-    if key in FOLDER_KEYS or not isinstance(value, str) or "${" not in TIE.sub("", value):
-        return value
-    try:
-        return OmegaConf.create({"value": TIE.sub(r"\\\g<0>", value)}).value
-    except OmegaConfBaseException as error:
-        raise InputError(f"{key}={value}: {str(error).splitlines()[0]}. Check the name inside ${{…}}.") from None
-
-
-def _check_used(jobs: list[Job]) -> None:
-    """Refuse a changed setting that no cell would read."""
-    defaults, laws = configs.defaults(), {str(law) for job in jobs for law in np.ravel(job.settings["data"])}
-    for settings in (job.settings for job in jobs):
-        if "random_features" not in laws and settings["input_dim"] != defaults["input_dim"]:
-            raise InputError(f"input_dim={settings['input_dim']}: only data=random_features has inputs. Add that.")
-        for key in group_keys("spectrum"):
-            if laws == {"random_features"} and settings.get(key) != defaults.get(key):
-                raise InputError(
-                    f"{key}={settings[key]}: data=random_features brings its own spectrum. Leave {key} out."
-                )
 
 
 def _figure(settings: Layer) -> FigureChoice:
