@@ -1,5 +1,6 @@
 """The real command: what it prints, writes and refuses."""
 
+import contextlib
 import json
 import os
 import pty
@@ -104,11 +105,16 @@ def test_a_terminal_gets_a_bar():
     screen, line = pty.openpty()
     termios.tcsetwinsize(line, (24, 100))
     arguments = [BIN / "maml-run", "d=1000", "trials=200", "plot=false"]
-    subprocess.run(arguments, stderr=line, stdout=subprocess.DEVNULL, check=True, timeout=200)
-    shown = os.read(screen, 1 << 16).decode(errors="replace")
+    shown = b""
+    with subprocess.Popen(arguments, stderr=line, stdout=subprocess.DEVNULL) as process:
+        os.close(line)
+        with contextlib.suppress(OSError):  # how a terminal says that its last writer has gone
+            while chunk := os.read(screen, 4096):
+                shown += chunk
     os.close(screen)
-    os.close(line)
-    assert "%|" in shown
+    assert process.returncode == 0
+    assert b"%|" in shown
+    assert b" left" in shown
 
 
 def test_four_first_runs_at_once_in_an_awkward_place(tmp_path):
