@@ -12,6 +12,7 @@ from hydra.errors import HydraException
 
 from maml_cli.cli.configs import options
 from maml_cli.errors import InputError, suggestion
+from maml_cli.model import formula
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING
 from maml_cli.request import MAX_CELLS, FigureChoice
 
@@ -104,12 +105,5 @@ def _range(sweep: RangeSweep, text: str) -> list[Any]:
 
 def _unquoted_formulas(raw: str) -> list[Any]:
     """Split at the outermost commas. Hydra's grammar can't hold a formula with parentheses."""
-    pieces, depth = [""], 0
-    for letter in raw:
-        depth += (letter in "([") - (letter in ")]")
-        if letter == "," and depth == 0:
-            pieces.append("")
-        else:
-            pieces[-1] += letter
-    pieces = [piece.strip().strip("\"'") for piece in pieces]
+    pieces = [piece.strip("\"'") for piece in formula.split(raw)]
     return [_unquoted_formulas(piece[1:-1]) if re.fullmatch(r"\[[^\[]*\]", piece) else piece for piece in pieces]

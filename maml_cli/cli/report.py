@@ -1,12 +1,12 @@
 """The maml-report command: merges runs and redraws them, computing nothing anew."""
 
 import argparse
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from maml_cli.cli.entry import DONE, FAILED, Parser, enter, warn
 from maml_cli.errors import InputError
+from maml_cli.model import formula
 
 _EXAMPLES = """\
 examples:
@@ -22,8 +22,7 @@ def main() -> None:
 
 
 def _names(text: str) -> list[str]:
-    """Split at the commas outside a formula's parentheses."""
-    return [name.strip() for name in re.split(r",(?![^(]*\))", text) if name.strip()]
+    return [name for name in formula.split(text) if name]
 
 
 def _parser() -> Parser:

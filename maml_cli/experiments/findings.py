@@ -178,14 +178,17 @@ def describe(name: str, tables: "Tables") -> str:
     finding = FINDINGS[name]
     rows = tables.curves if finding.along == "step" else tables.results
     others = [key for key in tables.axes if key != finding.along]
-    labels = [
-        " ".join(f"{key}={short(record.given[key])}" for key in others if key in record.given)
-        for record in tables.records
+    lines: dict[tuple, int] = {}
+    line_of = [
+        lines.setdefault(tuple((key, given[key]) for key in others if key in given), len(lines))
+        for given in (record.given for record in tables.records)
     ]
-    rows = rows.assign(line=np.array(labels)[tables.cell_numbers(rows)])
+    labels = [" ".join(f"{key}={short(value)}" for key, value in line) for line in lines]
+    rows = rows.assign(line=np.array(line_of)[tables.cell_numbers(rows)])
     usable = rows[np.isfinite(rows.reindex(columns=finding.needs).astype(float)).all(axis=1)]
     measured = []
-    for label, line in usable.groupby("line", sort=False):
+    for number, line in usable.groupby("line", sort=False):
+        label = labels[number]
         if line[finding.along].nunique() > 1:
             with np.errstate(all="ignore"):
                 measured.append(f"{label}{': ' * bool(label)}{finding.measure(line.sort_values(finding.along))}")

@@ -122,6 +122,18 @@ def _value(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
     return value
 
 
+def split(text: str) -> list[str]:
+    """Split a list of formulas at the commas outside all parentheses and brackets."""
+    pieces, depth = [""], 0
+    for letter in text:
+        depth += (letter in "([") - (letter in ")]")
+        if letter == "," and depth == 0:
+            pieces.append("")
+        else:
+            pieces[-1] += letter
+    return [piece.strip() for piece in pieces]
+
+
 def evaluate(text: str, lookup: Callable[[str], Any]) -> Any:
     """Return a formula's value in float64. `lookup` gives a number or an array for each name."""
     with np.errstate(all="ignore"):

@@ -52,7 +52,7 @@ def draw(tables: Tables, choice: FigureChoice, paths: list[Path]) -> None:
 
 
 def build(tables: Tables, choice: FigureChoice) -> Figure:
-    layout, given = choose(tables.records, choice), [record.given for record in tables.records]
+    layout, given = choose(tables.records, tables.axes, choice), [record.given for record in tables.records]
     rows = tables.curves if layout.curves else tables.results
     cell_of = tables.cell_numbers(rows)
     x, ticks = _positions(tables, layout.x, rows)
@@ -88,7 +88,7 @@ def build(tables: Tables, choice: FigureChoice) -> Figure:
     ]
     if scale:
         figure.colorbar(scale, ax=grid.ravel().tolist(), label=labels.axis_label(layout.lines[0]), aspect=30)
-    elif len(lines) > 1:
+    elif layout.lines:
         named = [labels.settings_label(given[cell], layout.lines) for cell in lines.values()]
         handles += [
             Line2D([], [], color=colour, linewidth=3, label=name) for colour, name in zip(colours, named, strict=True)

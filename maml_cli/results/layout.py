@@ -8,7 +8,7 @@ from maml_cli.errors import InputError, suggestion
 from maml_cli.model import formula
 from maml_cli.model.settings import GROUPS, SETTINGS
 from maml_cli.request import FigureChoice
-from maml_cli.results.columns import MOVE_BAYES_ERROR, NUMERIC, swept
+from maml_cli.results.columns import MOVE_BAYES_ERROR, NUMERIC
 from maml_cli.results.records import Record
 
 # Quantities that stand for several columns. Any other is a column or a formula of columns.
@@ -56,10 +56,9 @@ def check_present(choice: FigureChoice, settings: Iterable[Mapping[str, Any]], p
             raise InputError(f"{prefix}{option}={name}: no cell has this setting. Choose another.")
 
 
-def choose(records: list[Record], choice: FigureChoice) -> Layout:
+def choose(records: list[Record], axes: list[str], choice: FigureChoice) -> Layout:
     """Fill in what the user left open, so that no two cells fall on one point of one line."""
     given = [record.given for record in records]
-    axes = swept(given)
     counts = {key: len({cell.get(key) for cell in given}) for key in axes}
     lines, panels = list(choice.lines or []), list(choice.panels or [])
 

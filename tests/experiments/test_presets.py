@@ -70,6 +70,11 @@ def test_multi_pass():
     assert (results["train_loss"] < results["bayes_error"]).all()
 
 
+def test_close_values_are_measured_apart():
+    said = command("experiment=tuned_step trials=0 alpha=[0.025,0.025001]").stdout
+    assert said.count("times that at") == 2
+
+
 def test_a_preset_can_be_copied_and_changed():
     Path("mine/experiment").mkdir(parents=True)
     shutil.copy(ROOT / "conf/experiment/adaptation_rate.yaml", "mine/experiment/copy.yaml")

@@ -6,6 +6,7 @@ import pytest
 from maml_cli.request import FigureChoice
 from maml_cli.results.figure import build
 from maml_cli.results.layout import choose
+from maml_cli.results.tables import Tables
 from tests.support import SMALL, run
 
 
@@ -24,7 +25,8 @@ def tables(overrides):
     ],
 )
 def test_layout(overrides, x, lines, panels, quantities):
-    layout = choose(tables(f"{overrides} trials=0").records, FigureChoice())
+    found = tables(f"{overrides} trials=0")
+    layout = choose(found.records, found.axes, FigureChoice())
     assert (layout.x, layout.lines, layout.panels, layout.quantities) == (x, lines, panels, quantities)
 
 
@@ -36,6 +38,12 @@ def test_a_curve_shows_the_tables_numbers_and_names_its_settings():
         assert any(np.array_equal(y, found.curves[name], equal_nan=True) for y in drawn), name
     assert figure.get_supxlabel().startswith(r"$\alpha$ = 0.025")
     assert "tight constants" in figure.get_supxlabel()
+
+
+def test_part_of_a_grid_still_names_its_axes():
+    whole = tables("n1=[3,4] beta_tr=[0,0.1,0.2] trials=0")
+    figure = build(Tables(whole.records[:3], whole.store, whole.axes), FigureChoice())
+    assert "$n_1$ = 3" in [text.get_text() for text in figure.legends[0].get_texts()]
 
 
 def test_an_unstable_cell_is_marked_above_the_scale():

@@ -64,6 +64,12 @@ def test_different_numbers_under_one_path_stay_apart():
     assert json.loads(Path("merged/run.json").read_text())["axes"] == ["spectrum.path", "beta_tr"]
 
 
+def test_a_column_may_be_a_nested_formula():
+    run(beta_tr=[0, 0.1], trials=0, output="run", plot=False)
+    report("run", "-o", "merged", "--columns", "c,min(c,log(T))")
+    assert "| c | min(c,log(T)) |" in Path("merged/table.md").read_text()
+
+
 def test_the_users_text_stays_text():
     names = ["=1+1 $x_{$ 100%&.txt", '@"a",b|c.txt']
     for i, name in enumerate(names):
