@@ -22,7 +22,8 @@ from maml_cli.runner import compute, machine
 from maml_cli.runner.threads import Stop
 from maml_cli.simulation.batches import batches
 
-HEARTBEAT_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 0.5
+_SILENT_SECONDS = 10 * _HEARTBEAT_SECONDS  # after which a job counts as dead
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,9 @@ class Signals:
     def has_ended(self, job: int) -> bool:
         return self.mark(job, "ended").exists()
 
-    def is_alive(self, job: int, within: float) -> bool:
+    def is_alive(self, job: int) -> bool:
         beat = self.mark(job, "alive")
-        return not self.has_ended(job) and beat.exists() and time.time() - beat.stat().st_mtime < within
+        return not self.has_ended(job) and beat.exists() and time.time() - beat.stat().st_mtime < _SILENT_SECONDS
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Assignment:
         def beat(_share: float) -> None:
             nonlocal next_beat
             if time.monotonic() >= next_beat:
-                next_beat = time.monotonic() + HEARTBEAT_SECONDS
+                next_beat = time.monotonic() + _HEARTBEAT_SECONDS
                 signals.mark(self.job, "alive").touch()
                 if signals.stop.exists():
                     stop.set()

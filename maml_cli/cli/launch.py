@@ -9,36 +9,36 @@ import pickle
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 
-from maml_cli.cli.job import HEARTBEAT_SECONDS, Assignment, Signals
+from maml_cli.cli.job import Assignment, Signals
 from maml_cli.results.folder import log_path
 from maml_cli.results.trials import Trials
 from maml_cli.runner import machine
 from maml_cli.runner.compute import Progress
 from maml_cli.runner.plan import Plan
 from maml_cli.runner.threads import Stop
+from maml_cli.simulation.batches import fullest
 
 _POLL_SECONDS, _LOAD_SECONDS, _QUEUE_SECONDS = 0.1, 1.0, 10.0
 _STOP_SECONDS = 1.5  # that jobs get to save their trials
 _EXIT_SECONDS = 1.0  # that the launcher gets to end by itself
-_SILENT_SECONDS = 10 * HEARTBEAT_SECONDS  # after which a job counts as dead
 
 
 def launch(plan: Plan, folder: Path, store: Trials, stop: Stop, progress: Progress) -> dict[int, str]:
     """Fill the store from the jobs' parts, and return the cause of each job that left trials undone."""
     node, signals = plan.request.launcher or {}, Signals(folder.absolute())
     on_slurm = node["_target_"].endswith("SlurmLauncher")
-    assignments = _assignments(plan, signals.folder, node)
+    assignments = _assignments(plan, signals.folder, node, on_slurm)
     signals.home.mkdir()
-    with (signals.home / "launcher.log").open("wb") as log:
+    with (signals.home / "launcher.log").open("wb") as log, tempfile.TemporaryFile(dir=signals.home) as jobs:
+        pickle.dump((node, assignments), jobs)
+        jobs.seek(0)
         command = [sys.executable, "-P", "-c", "from maml_cli.cli.job import launch_all; launch_all()"]
-        (signals.home / "jobs.pickle").write_bytes(pickle.dumps((node, assignments)))
-        with (signals.home / "jobs.pickle").open("rb") as jobs:
-            launcher = subprocess.Popen(command, stdin=jobs, stdout=log, stderr=log)
-        (signals.home / "jobs.pickle").unlink()
+        launcher = subprocess.Popen(command, stdin=jobs, stdout=log, stderr=log)
 
     numbers, before = [assignment.job for assignment in assignments], store.count()
     missing, next_load, next_queue = sum(plan.wanted.values()) - before, 0.0, time.monotonic() + _QUEUE_SECONDS
@@ -55,7 +55,7 @@ def launch(plan: Plan, folder: Path, store: Trials, stop: Stop, progress: Progre
                     next_queue = now + _QUEUE_SECONDS
                     if not _queued(ids):
                         break
-            elif launcher.poll() is not None and not any(signals.is_alive(n, _SILENT_SECONDS) for n in numbers):
+            elif launcher.poll() is not None and not any(map(signals.is_alive, numbers)):
                 break
     finally:
         _wind_down(launcher, signals, numbers, cancel=on_slurm)
@@ -72,17 +72,16 @@ def _cause(folder: Path, job: int) -> str:
     return log.read_text(errors="replace") if log.exists() else ""
 
 
-def _assignments(plan: Plan, folder: Path, node: dict) -> list[Assignment]:
+def _assignments(plan: Plan, folder: Path, node: dict, on_slurm: bool) -> list[Assignment]:
     """Give each process that lacks trials to the first job that wants them all."""
-    cells, given = defaultdict(list), set()
-    for point in sorted(plan.points, key=lambda point: point.job):
+    points = sorted(plan.points, key=lambda point: point.job)
+    cells, owners = defaultdict(list), fullest(point.cell for point in points)
+    for point in points:
         cell = point.cell
-        lacking = not plan.reused.has(cell.process, cell.trials)
-        if lacking and cell.trials == plan.wanted[cell.process] and cell.process not in given:
-            given.add(cell.process)
+        if owners.get(cell.process) is cell and not plan.reused.has(cell.process, cell.trials):
             cells[point.job].append(cell)
     workers = plan.request.workers
-    if not node["_target_"].endswith("SlurmLauncher"):  # the jobs share this machine
+    if not on_slurm:  # the jobs share this machine
         at_once = node.get("n_jobs", len(cells))
         at_once = min(len(cells), at_once if at_once > 0 else max(1, machine.cores() + 1 + at_once))
         workers = workers or node.get("cpus_per_task") or max(1, plan.workers // at_once)
@@ -109,7 +108,7 @@ def _wind_down(launcher: subprocess.Popen, signals: Signals, jobs: list[int], ca
     if unfinished:
         signals.stop.touch()
     deadline = time.monotonic() + _STOP_SECONDS
-    while time.monotonic() < deadline and any(signals.is_alive(job, _SILENT_SECONDS) for job in jobs):
+    while time.monotonic() < deadline and any(map(signals.is_alive, jobs)):
         time.sleep(_POLL_SECONDS / 2)
     for insist in (launcher.terminate, launcher.kill, launcher.wait):
         try:

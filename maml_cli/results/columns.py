@@ -44,8 +44,6 @@ NUMERIC = [
     *(key for key, setting in SETTINGS.items() if setting.numeric),
     *(name for name, kind in RESULTS.items() if kind in (int, float)),
 ]
-# The Bayes error moves with these, so along them only test losses compare.
-MOVE_BAYES_ERROR = ("beta_te", "m", "learner", "inner_steps")
 
 
 def as_given(settings: Mapping[str, Any], formulas: Mapping[str, str]) -> dict[str, Any]:

@@ -1,11 +1,16 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and reading arrays back."""
 
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+import numpy as np
+
+DAMAGE = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)  # what reading a damaged .npz raises
 
 
 @contextmanager
@@ -20,6 +25,11 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    with path.open("rb") as file, np.load(file) as saved:
+        return [saved[name] for name in names]
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from maml_cli.errors import InputError, suggestion
 from maml_cli.model import formula
 from maml_cli.model.settings import GROUPS, SETTINGS
 from maml_cli.request import FigureChoice
-from maml_cli.results.columns import MOVE_BAYES_ERROR, NUMERIC
+from maml_cli.results.columns import NUMERIC
 from maml_cli.results.records import Record
 
 # Quantities that stand for several columns. Any other is a column or a formula of columns.
@@ -56,6 +56,12 @@ def check_present(choice: FigureChoice, settings: Iterable[Mapping[str, Any]], p
             raise InputError(f"{prefix}{option}={name}: no cell has this setting. Choose another.")
 
 
+def bayes_error_moves(records: list[Record]) -> bool:
+    """Say whether the cells differ in how they adapt at test time, so that only their test losses compare."""
+    keys = ("beta_te", "m", "learner", "inner_steps")
+    return any(len({record.settings[key] for record in records}) > 1 for key in keys)
+
+
 def choose(records: list[Record], axes: list[str], choice: FigureChoice) -> Layout:
     """Fill in what the user left open, so that no two cells fall on one point of one line."""
     given = [record.given for record in records]
@@ -84,7 +90,7 @@ def choose(records: list[Record], axes: list[str], choice: FigureChoice) -> Layo
         (panels if key.partition(".")[0] in panels else lines).append(key)
 
     quantities = ["risk"]
-    if any(len({record.settings[key] for record in records}) > 1 for key in MOVE_BAYES_ERROR):
+    if bayes_error_moves(records):
         quantities.append("test_loss")
     if any("train_loss" in record.measures and record.trials for record in records):
         quantities.append("train_loss")

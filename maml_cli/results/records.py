@@ -5,7 +5,6 @@ It is written before any trial, so even a killed run can be reported.
 """
 
 import json
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from maml_cli.errors import InputError
 from maml_cli.model.cell import Cell
 from maml_cli.model.prediction import Prediction
 from maml_cli.results.columns import as_given
-from maml_cli.results.files import atomic
+from maml_cli.results.files import DAMAGE, atomic, read_arrays
 
 _NAME = "cells.npz"
 
@@ -60,9 +59,9 @@ def load_records(folder: Path) -> list[Record]:
     if not (folder / _NAME).exists():
         return []
     try:
-        with (folder / _NAME).open("rb") as file, np.load(file) as saved:
-            described, curves = json.loads(saved["cells"].tobytes()), saved["curves"]
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        cells, curves = read_arrays(folder / _NAME, "cells", "curves")
+        described = json.loads(cells.tobytes())
+    except DAMAGE:
         raise InputError(f"{folder / _NAME} is damaged. Run the command again with resume={folder}.") from None
     records, start = [], 0
     for entry in described:

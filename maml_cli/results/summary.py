@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from maml_cli.model.settings import SETTINGS
-from maml_cli.results.columns import MOVE_BAYES_ERROR
-from maml_cli.results.layout import COMPOSITES
+from maml_cli.results.layout import COMPOSITES, bayes_error_moves
 from maml_cli.results.tables import Tables, evaluate
 from maml_cli.results.text import aligned, short
 
@@ -32,7 +31,7 @@ def _varying(tables: Tables) -> list[str]:
 
 def _default_columns(tables: Tables) -> list[str]:
     names = list(COMPOSITES["risk"])
-    if any(tables.results[key].nunique() > 1 for key in MOVE_BAYES_ERROR):
+    if bayes_error_moves(tables.records):
         names += COMPOSITES["test_loss"]
     names += ["train_loss", *COMPOSITES["stopping_time"]]
     return [name for name in names if tables.results[name].notna().any()] or ["lambda_1", "trace"]

@@ -6,7 +6,6 @@ steps). The blocks' trial numbers stand end to end in `trial`, and their numbers
 
 import time
 import uuid
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from maml_cli.model.arrays import Floats, Ints
-from maml_cli.results.files import atomic
+from maml_cli.results.files import DAMAGE, atomic, read_arrays
 from maml_cli.results.folder import PARTS
 
 Block = tuple[str, Ints, Floats]
@@ -105,7 +104,7 @@ class Trials:
                     self._keep(_read(path), wanted)
                 except FileNotFoundError:
                     unread = True
-                except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+                except DAMAGE:
                     damaged.append(f"{path} is damaged, so its trials are left out.")
         return damaged
 
@@ -116,8 +115,7 @@ class Trials:
 
 
 def _read(path: Path) -> Iterator[Block]:
-    with path.open("rb") as file, np.load(file) as part:
-        processes, shapes, numbers, values = (part[name] for name in ("process", "shape", "trial", "values"))
+    processes, shapes, numbers, values = read_arrays(path, "process", "shape", "trial", "values")
     for process, shape, some_numbers, some_values in zip(
         processes.tolist(),
         shapes,

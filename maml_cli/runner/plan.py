@@ -14,7 +14,7 @@ from maml_cli.results import folder
 from maml_cli.results.columns import as_given, swept
 from maml_cli.results.trials import Trials
 from maml_cli.runner import machine
-from maml_cli.simulation.batches import Batch, batches
+from maml_cli.simulation.batches import Batch, batches, fullest
 
 # Bytes held for each row of the tables, for each direction of the theory, and by the libraries.
 _ROW_BYTES, _TRIAL_BYTES, _DIRECTION_BYTES, _BASE_BYTES = 1500, 100, 400, 3 * 10**8
@@ -52,10 +52,7 @@ def make_plan(request: Request) -> Plan:
     inputs = Inputs(request.arrays)
     points = expand(request.jobs, inputs)
     cells = [point.cell for point in points]
-    wanted: dict[str, int] = {}
-    for cell in cells:
-        if cell.trials:
-            wanted[cell.process] = max(cell.trials, wanted.get(cell.process, 0))
+    wanted = {process: cell.trials for process, cell in fullest(cells).items()}
     held = _table_bytes(cells, request.directions)
     if held > machine.memory():
         raise _too_large(held, f"trials={max(cell.trials for cell in cells)} for {len(cells):,} cell(s)")

@@ -94,14 +94,19 @@ class Batch:
         return per_step * cell.meta_batch * self.horizon
 
 
+def fullest(cells: Iterable[Cell]) -> dict[str, Cell]:
+    """Return, for each process that is simulated, the first of its cells with the most trials."""
+    found: dict[str, Cell] = {}
+    for cell in cells:
+        if cell.trials and (cell.process not in found or cell.trials > found[cell.process].trials):
+            found[cell.process] = cell
+    return found
+
+
 def batches(cells: Iterable[Cell], have: Mapping[str, Ints], workers: int) -> list[Batch]:
     """Group the trials that the cells want and that `have` doesn't list under their process."""
-    wanted: dict[str, Cell] = {}
-    for cell in cells:
-        if cell.trials and (cell.process not in wanted or cell.trials > wanted[cell.process].trials):
-            wanted[cell.process] = cell
     groups: dict[tuple, dict[tuple, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    for process, cell in wanted.items():
+    for process, cell in fullest(cells).items():
         missing = np.arange(cell.trials)
         if process in have:
             missing = np.setdiff1d(missing, have[process], assume_unique=True)

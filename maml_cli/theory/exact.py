@@ -45,8 +45,9 @@ class ExactRisk:
         variance, error = self._variances(steps)
         risk = bias + np.where(np.isinf(bias), 0, variance)
         variance[error > TOLERANCE * variance], risk[error > TOLERANCE * risk] = np.nan, np.nan
+        on_the_edge = self._on_the_edge(steps)
         for values in (bias, variance, risk):
-            values[self._on_the_edge(steps) & np.isfinite(values)] = np.nan
+            values[on_the_edge & np.isfinite(values)] = np.nan
         return bias, variance, risk
 
     def first_below(self, level: float) -> int | None:
