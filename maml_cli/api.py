@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from maml_cli.cli.composition import Command, make_request
-from maml_cli.cli.driver import drive
+from maml_cli.config.composition import Command, make_request
 from maml_cli.errors import InputError
 from maml_cli.model.settings import GROUPS
-from maml_cli.results.tables import Tables
+from maml_cli.report.tables import Tables
+from maml_cli.runner.driver import drive
 
 
 class Results(pd.DataFrame):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import maml_cli
-from maml_cli.cli.composition import Command, make_request
+from maml_cli.config.composition import Command, make_request
 from maml_cli.grid.expansion import expand
 from maml_cli.grid.resolution import Inputs
 

@@ -2,8 +2,8 @@
 
 import re
 
-from maml_cli.cli.configs import BUILT_IN, options
-from maml_cli.model.formula import FUNCTIONS
+from maml_cli.config.configs import BUILT_IN, options
+from maml_cli.inputs.formula import FUNCTIONS
 from maml_cli.model.settings import GROUPS
 
 _ENTRY = re.compile(r"(\w+): (\S+) +# (.*)")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from maml_cli.cli.entry import DONE, FAILED, Parser, enter, interrupted, warn
 
 if TYPE_CHECKING:
-    from maml_cli.cli.composition import Command
+    from maml_cli.config.composition import Command
     from maml_cli.request import Request
     from maml_cli.runner.execute import Outcome
 
@@ -44,7 +44,7 @@ def _run(arguments: list[str]) -> int:
         print(help_text())
         return DONE
 
-    from maml_cli.cli.composition import Command, make_request
+    from maml_cli.config.composition import Command, make_request
 
     command = Command(flags.overrides, arguments, flags.multirun, flags.config_dir, flags.config_name)
     valued = {"--cfg": flags.cfg, "--package": flags.package, "--info": flags.info}
@@ -57,7 +57,7 @@ def _run(arguments: list[str]) -> int:
         _ask_hydra(command, asked)
         return DONE
 
-    from maml_cli.cli.driver import drive
+    from maml_cli.runner.driver import drive
 
     request = make_request(command)
     outcome = drive(request, say=lambda text: print(text, flush=True), progress=True)
@@ -67,7 +67,7 @@ def _run(arguments: list[str]) -> int:
 def _ask_hydra(command: "Command", flags: list[str]) -> None:
     import hydra
 
-    from maml_cli.cli.configs import BUILT_IN, HYDRA_VERSION, register_root
+    from maml_cli.config.configs import BUILT_IN, HYDRA_VERSION, register_root
 
     sys.argv[1:] = [*flags, *command.overrides]
     root = str((command.config_dir or BUILT_IN).absolute())
@@ -85,9 +85,9 @@ def _own_name() -> list[str]:
 
 
 def _conclude(request: "Request", outcome: "Outcome") -> int:
-    from maml_cli.cli.overrides import FOLDER_KEYS, key_of
-    from maml_cli.experiments.findings import describe
-    from maml_cli.results.summary import terminal
+    from maml_cli.config.overrides import FOLDER_KEYS, key_of
+    from maml_cli.report.findings import describe
+    from maml_cli.report.summary import terminal
 
     if outcome.tables.records:
         print(terminal(outcome.tables))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from maml_cli.cli.entry import DONE, FAILED, Parser, enter, warn
 from maml_cli.errors import InputError
-from maml_cli.model import formula
+from maml_cli.inputs import formula
 
 _EXAMPLES = """\
 examples:
@@ -48,9 +48,9 @@ def _parser() -> Parser:
 def _report(arguments: list[str]) -> int:
     flags = _parser().parse_intermixed_args(arguments)
 
+    from maml_cli.figures.layout import check_choice, check_present
     from maml_cli.request import FigureChoice
-    from maml_cli.results import folder
-    from maml_cli.results.layout import check_choice, check_present
+    from maml_cli.store import folder
 
     for option, chosen, known in (("--format", flags.format, _PICTURES), ("--table", flags.table, _TABLES)):
         if not set(chosen) <= set(known):
@@ -62,10 +62,10 @@ def _report(arguments: list[str]) -> int:
         choice = replace(FigureChoice(**saved[0]), **{k: v for k, v in vars(choice).items() if v is not None})
     folder.check_free(flags.output, None)
 
-    from maml_cli.results import summary
-    from maml_cli.results.figure import draw
-    from maml_cli.results.files import write_text
-    from maml_cli.results.merging import merge, save_merged
+    from maml_cli.figures.figure import draw
+    from maml_cli.report import summary
+    from maml_cli.report.merging import merge, save_merged
+    from maml_cli.store.files import write_text
 
     tables, warnings = merge(flags.folders)
     check_present(FigureChoice(flags.x, flags.lines, flags.panels), [one.settings for one in tables.records], "--")

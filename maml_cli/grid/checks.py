@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from maml_cli.errors import InputError
+from maml_cli.inputs.sources import MAX_LISTED
 from maml_cli.model.cell import Cell, Space
 from maml_cli.model.directions import directions, is_smooth
-from maml_cli.model.sources import MAX_LISTED
 
 MAX_FEATURES = 4096
 MAX_SIMULATED_TASKS = 10**9  # in one trial

@@ -9,7 +9,7 @@ from typing import Any
 from maml_cli.errors import InputError
 from maml_cli.grid.checks import check_cell
 from maml_cli.grid.resolution import Inputs, Resolver, check_formula, is_formula, naming
-from maml_cli.model import formula
+from maml_cli.inputs import formula
 from maml_cli.model.cell import FEATURES, Cell
 from maml_cli.model.settings import SETTINGS, group_keys
 from maml_cli.request import MAX_CELLS, Job

@@ -10,7 +10,7 @@ import numpy as np
 
 from maml_cli.errors import InputError, suggestion
 from maml_cli.grid.checks import check_process, check_space
-from maml_cli.model import formula, sources
+from maml_cli.inputs import formula, sources
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions
 from maml_cli.model.settings import GROUPS, SETTINGS, TIE, group_keys

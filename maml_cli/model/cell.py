@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from maml_cli.model.arrays import Ints
+from maml_cli.arrays import Ints
+from maml_cli.inputs.sources import Source
 from maml_cli.model.settings import GROUPS
-from maml_cli.model.sources import Source
 
 # Part of every process id. Raise it with any change to the numbers that a trial gives, such as
 # the order of the draws or the steps of a curve, so that old trials are not mixed with new ones.

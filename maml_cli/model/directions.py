@@ -7,14 +7,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from maml_cli.arrays import Floats, Ints
 from maml_cli.errors import InputError
-from maml_cli.model import formula, quadrature
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.inputs import formula
+from maml_cli.inputs.sources import NEGATIVE_TOLERANCE, Source
+from maml_cli.model import quadrature
 from maml_cli.model.cell import Space, Vector
 from maml_cli.model.families import FAMILIES
 from maml_cli.model.features import feature_weights, second_moment
 from maml_cli.model.settings import LARGEST
-from maml_cli.model.sources import NEGATIVE_TOLERANCE, Source
 
 LISTED_UP_TO = 10_000  # beyond this d, smooth families are integrated
 _NEGLIGIBLE = 1e-100

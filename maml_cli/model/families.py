@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from maml_cli.model import formula
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
+from maml_cli.inputs import formula
 
 
 def _logdecay(k: Floats, d: int, p: float) -> Floats:

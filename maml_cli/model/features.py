@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,6 @@
 """The meta-Hessian of one-step adaptation."""
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 
 
 def hessian_ratio(lam: Floats, trace_squared: float, n: int, beta: float, kappa: float = 3.0) -> Floats:

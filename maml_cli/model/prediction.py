@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 
 
 @dataclass

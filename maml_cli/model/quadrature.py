@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 
 KEPT = 1000  # indices kept one by one at each end of a piece
 _PANEL = 0.1  # a panel's greatest width in ln k

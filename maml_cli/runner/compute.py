@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 from maml_cli.model.cell import Cell
 from maml_cli.model.prediction import Prediction
-from maml_cli.results.trials import Trials
 from maml_cli.runner.threads import Stop, run_tasks
 from maml_cli.simulation.batches import Batch
+from maml_cli.store.trials import Trials
 
 Progress = Callable[[float], None]  # takes the share of the work that is done
 Failures = dict[str, str]  # a traceback for each process that failed

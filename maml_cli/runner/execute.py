@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from maml_cli.results import folder as run_folder
-from maml_cli.results.records import Record, save_records
-from maml_cli.results.replay import write_replay
-from maml_cli.results.tables import Tables
-from maml_cli.results.trials import Trials
+from maml_cli.report.tables import Tables
 from maml_cli.runner import compute
 from maml_cli.runner.plan import Plan
 from maml_cli.runner.threads import Stop
+from maml_cli.store import folder as run_folder
+from maml_cli.store.records import Record, save_records
+from maml_cli.store.replay import write_replay
+from maml_cli.store.trials import Trials
 
 # Fills the store with a plan's missing trials in other processes, and returns each failed job's cause.
 Launch = Callable[[Plan, Path, Trials, Stop, compute.Progress], dict[int, str]]
@@ -103,7 +103,7 @@ def _compute(
 
 
 def _draw(outcome: Outcome, plan: Plan, path: Path) -> None:
-    from maml_cli.results.figure import draw  # imports matplotlib
+    from maml_cli.figures.figure import draw  # imports matplotlib
 
     try:
         draw(outcome.tables, plan.request.figure, [path])

@@ -9,12 +9,12 @@ from maml_cli.grid.expansion import Point, expand
 from maml_cli.grid.resolution import Inputs
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import LISTED_UP_TO, is_integrated
+from maml_cli.report.columns import as_given, swept
 from maml_cli.request import Request
-from maml_cli.results import folder
-from maml_cli.results.columns import as_given, swept
-from maml_cli.results.trials import Trials
 from maml_cli.runner import machine
 from maml_cli.simulation.batches import Batch, batches, fullest
+from maml_cli.store import folder
+from maml_cli.store.trials import Trials
 
 # Bytes held for each row of the tables, for each direction of the theory, and by the libraries.
 _ROW_BYTES, _TRIAL_BYTES, _DIRECTION_BYTES, _BASE_BYTES = 1500, 100, 400, 3 * 10**8

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maml_cli.model.arrays import Ints
+from maml_cli.arrays import Ints
 from maml_cli.model.cell import CURVE_POINTS, Cell
 
 TEST_TASKS = 8  # per trial, where the risk of given weights has no closed form

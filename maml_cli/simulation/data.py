@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import inlined, method
-from maml_cli.model.arrays import Floats, Ints
 from maml_cli.simulation.streams import fill_normal
 from maml_cli.simulation.vectors import add_rows, clear, dot, padded, project, zeros
 

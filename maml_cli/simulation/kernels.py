@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import inlined
-from maml_cli.model.arrays import Floats, Ints
 from maml_cli.simulation.data import Data, draw, product, restart
 from maml_cli.simulation.learners import Learner, adapt, meta_gradient
 from maml_cli.simulation.streams import PICKING, TRAINING, Streams, fill_normal, seek

@@ -7,8 +7,8 @@ noise. A rule's `adapt` applies that map, and with σ = 0 it applies P alone.
 import math
 from typing import NamedTuple
 
+from maml_cli.arrays import Floats
 from maml_cli.compiling import inlined, method
-from maml_cli.model.arrays import Floats
 from maml_cli.simulation.data import Data, product, restart
 from maml_cli.simulation.vectors import add, assign, clear, dot, padded, zeros
 

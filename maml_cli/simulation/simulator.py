@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import kernel
-from maml_cli.model.arrays import Floats, Ints
 from maml_cli.model.cell import Cell, Space
 from maml_cli.model.directions import basis_of, listed
 from maml_cli.model.features import feature_weights

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maml_cli.arrays import Floats
 from maml_cli.compiling import called, inlined, keep_apart
-from maml_cli.model.arrays import Floats
 
 # What a stream is for.
 TRAINING, PICKING, TESTING, BAYES = range(4)

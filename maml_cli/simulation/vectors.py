@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from maml_cli.arrays import Floats
 from maml_cli.compiling import called, inlined, keep_apart
-from maml_cli.model.arrays import Floats
 
 _LINE = 8  # float64s in a cache line
 # Compiled loops take a scalar path, which sums in another order, when two arrays lie close

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import crossings, directions, is_integrated
 from maml_cli.model.quadrature import KEPT

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions, is_integrated, probe
 from maml_cli.theory.moments import Moments, moments

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 from maml_cli.theory.moments import Moments
 
 # The contour is used above this step. By then the poles that it doesn't enclose have died out,

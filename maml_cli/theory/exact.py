@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import Directions
 from maml_cli.theory import recursion

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 from maml_cli.model.cell import Cell, Space
 from maml_cli.model.directions import Directions, crossings, directions, is_integrated
 from maml_cli.model.hessian import hessian_ratio

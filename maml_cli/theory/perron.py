@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 
 
 def largest_eigenvalue(diagonal: Floats, left: Floats, coupling: Floats, right: Floats) -> float:

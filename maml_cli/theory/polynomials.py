@@ -17,7 +17,7 @@ from math import comb
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats
+from maml_cli.arrays import Floats
 
 TERMS = 5
 # Row p holds the coefficients of x^p in powers of x − 1.

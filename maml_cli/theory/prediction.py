@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions
 from maml_cli.model.prediction import Prediction

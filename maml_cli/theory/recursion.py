@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from maml_cli.arrays import Floats
 from maml_cli.compiling import kernel
-from maml_cli.model.arrays import Floats
 from maml_cli.theory.moments import Moments
 
 

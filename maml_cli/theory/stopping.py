@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from maml_cli.model.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints
 
 Curve = Callable[[Ints], Floats]
 

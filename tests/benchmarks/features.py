@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from maml_cli.cli.configs import options
+from maml_cli.config.configs import options
 from tests.benchmarks.timing import best_of, spawn
 from tests.support import BIN
 

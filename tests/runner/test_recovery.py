@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from maml_cli.results import trials
+from maml_cli.store import trials
 from tests.support import SMALL, command, fingerprint, patched, start, table, tables_text, wait_for
 
 LAUNCHERS = ["basic", "joblib", "submitit_local"]
-SAVE_OFTEN = "from maml_cli.results import trials\ntrials._SAVE_SECONDS = 0.05\n"
+SAVE_OFTEN = "from maml_cli.store import trials\ntrials._SAVE_SECONDS = 0.05\n"
 # Cells with n1 = 7 fail in the simulation, or kill their process.
 SABOTAGE = """
 import os

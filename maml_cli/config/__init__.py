@@ -1,0 +1,1 @@
+"""From words and YAML to a request. Everything that composes configs with Hydra is here."""

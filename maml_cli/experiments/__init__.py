@@ -1,1 +1,0 @@
-"""What the presets in conf/experiment conclude from their tables."""

@@ -1,0 +1,1 @@
+"""One description of a figure, and the pictures drawn from it."""

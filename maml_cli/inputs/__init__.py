@@ -1,0 +1,1 @@
+"""The user's files and formulas, read as numbers."""

@@ -1,0 +1,1 @@
+"""From saved cells and trials to columns, comparisons, tables and findings."""

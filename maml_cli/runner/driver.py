@@ -1,0 +1,67 @@
+"""Takes a request to its outcome, for the command and for Python alike."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from maml_cli.model.cell import Cell
+from maml_cli.model.settings import SETTINGS
+from maml_cli.report.text import aligned, short
+from maml_cli.request import Request
+from maml_cli.runner.plan import Plan, make_plan
+from maml_cli.theory import coverage
+from maml_cli.theory.constants import constants
+from maml_cli.theory.moments import moments
+
+if TYPE_CHECKING:
+    from maml_cli.runner.execute import Outcome
+
+
+def drive(request: Request, say: Callable[[str], None], progress: bool) -> "Outcome | None":
+    """Plan and run. A dry run only says what it would do, and has no outcome."""
+    # BLAS threads would ignore `workers`, and their number can change a sum's last digit.
+    with threadpool_limits(1, user_api="blas"):
+        plan = make_plan(request)
+        for message in plan.messages:
+            say(message)
+        if request.dry_run:
+            say(_preview(plan))
+            return None
+
+        from maml_cli.runner.execute import execute
+        from maml_cli.runner.launch import launch
+        from maml_cli.runner.progress import Display
+
+        display = Display()
+        try:
+            return execute(plan, display if progress else lambda *_: None, launch if request.launcher else None)
+        finally:
+            display.close()
+
+
+def _step_size_limits(cell: Cell) -> list[str]:
+    with np.errstate(all="ignore"):
+        limits = None if coverage.without_bounds(cell) else constants(cell)
+        stable = "" if coverage.without_moments(cell) else short(moments(cell).alpha_stable)
+    return [short(limits.alpha_max) if limits else "", stable]
+
+
+def _preview(plan: Plan) -> str:
+    shown = {"alpha", *plan.axes}
+    shown |= {key for point in plan.points for key in point.formulas}
+    keys = [key for key in SETTINGS if key in shown]
+    rows = [[*keys, "alpha_max", "alpha_stable"]]
+    for cell in plan.cells:
+        settings = cell.settings()
+        rows.append([*(short(settings.get(key, ""), 6) for key in keys), *_step_size_limits(cell)])
+    runs = sum(len(batch.horizons) for batch in plan.batches)
+    return "\n".join(
+        [
+            *aligned(rows),
+            f"{len(plan.points):,} cell(s) in {len(plan.request.jobs):,} job(s).",
+            f"To simulate: {sum(batch.steps for batch in plan.batches):,} SGD steps in {runs:,} training run(s).",
+            f"Memory: about {plan.memory / 1e9:.1f} GB with {plan.workers} thread(s). Nothing was written.",
+        ]
+    )

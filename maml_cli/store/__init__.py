@@ -1,0 +1,1 @@
+"""The run folder: what is saved, and how it is read back."""

@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from maml_cli.figures.figure import build
+from maml_cli.figures.layout import choose
+from maml_cli.report.tables import Tables
+from maml_cli.request import FigureChoice
+from tests.support import SMALL, run
+
+
+def tables(overrides):
+    return run(f"{SMALL} {overrides}")._tables
+
+
+@pytest.mark.parametrize(
+    ("overrides", "x", "lines", "panels", "quantities"),
+    [
+        ("", "step", [], [], ["risk"]),
+        ("T=[9,20,40] d=T**2 alpha=0.1*alpha_max", "T", [], [], ["risk"]),
+        ("beta_tr=[0,0.1,0.2] beta_te=${beta_tr} n1=[3,4]", "beta_tr", ["n1"], [], ["risk", "test_loss"]),
+        ("n1=[3,4,5] n2=[1,2] spectrum=logdecay,polynomial", "n1", ["spectrum"], ["n2"], ["risk"]),
+        ("alpha=geomspace(0.1,1,4)*alpha_max bounds=[tight,paper]", "alpha", ["bounds"], [], ["risk"]),
+    ],
+)
+def test_layout(overrides, x, lines, panels, quantities):
+    found = tables(f"{overrides} trials=0")
+    layout = choose(found.records, found.axes, FigureChoice())
+    assert (layout.x, layout.lines, layout.panels, layout.quantities) == (x, lines, panels, quantities)
+
+
+def test_a_curve_shows_the_tables_numbers_and_names_its_settings():
+    found = tables("")
+    figure = build(found, FigureChoice())
+    drawn = [line.get_ydata() for line in figure.axes[0].lines]
+    for name in ("exact_risk", "upper_bound", "lower_bound", "bias_bound", "variance_bound"):
+        assert any(np.array_equal(y, found.curves[name], equal_nan=True) for y in drawn), name
+    assert figure.get_supxlabel().startswith(r"$\alpha$ = 0.025")
+    assert "tight constants" in figure.get_supxlabel()
+
+
+def test_part_of_a_grid_still_names_its_axes():
+    whole = tables("n1=[3,4] beta_tr=[0,0.1,0.2] trials=0")
+    figure = build(Tables(whole.records[:3], whole.store, whole.axes), FigureChoice())
+    assert "$n_1$ = 3" in [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_an_unstable_cell_is_marked_above_the_scale():
+    with np.errstate(invalid="ignore"):
+        (axes,) = build(tables("T=300 alpha=[0.01,0.1,5,900]"), FigureChoice()).axes
+    assert axes.get_ylim()[1] < 100
+    assert {x for line in axes.lines if line.get_marker() == "x" for x in line.get_xdata()} == {5, 900}
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "T=1 trials=1",
+        "sigma=0 task_cov=zero target.norm=0",
+        "alpha=[900,1000] T=900",
+        "learner=imaml trials=0",
+        "bounds=paper beta_tr=2",
+        "task_pool=[2,3] trials=0 figure.x=step figure.columns=[train_loss,risk]",
+        "task_pool=[null,2,3] epsilon=0.1",
+        "beta_tr=linspace(0,0.3,45) n1=range(1,44) trials=0 T=3",
+        "beta_tr=[0,0.1,0.2] n1=[1,2,3] n2=[1,2,3] m=range(1,3) sigma=[1,2] trials=0",
+    ],
+)
+def test_odd_runs_are_drawn(overrides):
+    run(f"{SMALL} {overrides}", output="run")
+    assert Path("run/risk.png").read_bytes().startswith(b"\x89PNG")
