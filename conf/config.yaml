@@ -8,7 +8,8 @@ defaults:
 ## The problem
 d: 1000             # dimension
 sigma: 1            # standard deviation of the label noise
-data: gaussian      # or uniform, rademacher, random_features (which bring their own spectrum)
+data: gaussian      # or uniform, rademacher; or random_features, file, which bring their own spectrum
+data_path: null     # with data=file, your samples × features matrix, as .npy or text
 input_dim: 20       # inputs of the random features
 
 ## Training
@@ -17,21 +18,28 @@ alpha: 0.025        # outer step size, or best for the one with the least exact 
 beta_tr: 0.2        # adaptation rate in training, of either sign
 n1: 40              # inner samples per task
 n2: 10              # outer samples per task
-learner: maml       # or fomaml (first order), imaml (implicit)
+learner: maml       # or fomaml (first order), imaml (implicit), reptile, nosplit
+adaptation: null    # steps, ridge, or a formula p(s, beta) such as exp(-beta*s); null is the learner's own
 inner_steps: 1      # gradient steps per adaptation
 meta_batch: 1       # tasks per SGD step
 task_pool: null     # number of fixed tasks for multi-pass SGD; null draws a fresh task each time
+solver: sgd         # or min_norm, the shortest least-squares fit of a pool
 iterate: average    # or last, or tail (the mean of the second half)
+schedule: constant  # or linear, cosine, geometric, inverse_sqrt, or a formula of t and T that multiplies alpha
+momentum: 0         # as in torch.optim.SGD
+weight_decay: 0     # as in torch.optim.SGD; the ridge of min_norm
 
 ## Testing
 beta_te: 0.2        # adaptation rate at test time, of either sign
 m: 40               # samples per test task
+test_adaptation: null # how test tasks adapt; null is as in training
 
 ## Measuring
 trials: 100         # Monte Carlo trials; 0 gives theory alone
 seed: 0             # chooses the trials' random numbers
 bounds: tight       # or paper, for the constants as printed
 epsilon: null       # the risk that the stopping time waits for
+moment_samples: 2048 # tasks sampled for moments that have no closed form
 
 ## Steering (these never change a number)
 workers: null       # threads; null takes all that the process may use

@@ -6,8 +6,9 @@ import numpy as np
 
 from maml_cli.errors import InputError
 from maml_cli.inputs.sources import MAX_LISTED
-from maml_cli.model.cell import Cell, Space
+from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions, is_smooth
+from maml_cli.model.space import Space
 
 MAX_FEATURES = 4096
 MAX_SIMULATED_TASKS = 10**9  # in one trial
@@ -20,7 +21,7 @@ def check_space(space: Space) -> float:
     d, spikes = space.d, space.spectrum.get("s", 0)
     if d < 2 * spikes:
         raise InputError(f"spectrum.s={spikes}: a spiked spectrum needs d ≥ 2s, and d={d}. Lower s or raise d.")
-    if space.features and d > MAX_FEATURES:
+    if space.population and d > MAX_FEATURES:
         raise InputError(f"d={d}: data=random_features allows d up to {MAX_FEATURES}. Lower d.")
     for group, vector in space.vectors.items():
         if vector.source and (count := len(vector.source.values)) != d:

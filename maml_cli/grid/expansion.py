@@ -10,7 +10,9 @@ from maml_cli.errors import InputError
 from maml_cli.grid.checks import check_cell
 from maml_cli.grid.resolution import Inputs, Resolver, check_formula, is_formula, naming
 from maml_cli.inputs import formula
-from maml_cli.model.cell import FEATURES, Cell
+from maml_cli.model.cell import Cell
+from maml_cli.model.laws import LAWS, Dependent
+from maml_cli.model.optimisers import SOLVERS
 from maml_cli.model.settings import SETTINGS, group_keys
 from maml_cli.request import MAX_CELLS, Job
 
@@ -46,7 +48,7 @@ def expand(jobs: list[Job], inputs: Inputs) -> list[Point]:
 
     # Tuning is slow, so the cells that need none are checked first.
     points = {}
-    for order in sorted(found, key=lambda order: ("best" in str(found[order][0]["alpha"]), order)):
+    for order in sorted(found, key=lambda order: ("best" in str(found[order][0].get("alpha")), order)):
         given, number = found[order]
         cell = Resolver(given, inputs).cell()
         check_cell(cell)
@@ -55,10 +57,12 @@ def expand(jobs: list[Job], inputs: Inputs) -> list[Point]:
 
 
 def _with_feature_spectrum(given: dict[str, Any]) -> dict[str, Any]:
-    if given["data"] != "random_features":
-        return given
-    unused = group_keys("spectrum")
-    return {"spectrum": FEATURES} | {key: value for key, value in given.items() if key not in unused}
+    law, unread = LAWS[given["data"]], set(SOLVERS[given["solver"]].unread)
+    own: dict[str, Any] = {"data_path": None}
+    if isinstance(law, Dependent):
+        unread |= set(group_keys("spectrum"))
+        own = {"spectrum": law.spectrum} | ({"d": None} if law.setting == "data_path" else own)
+    return {key: value for key, value in given.items() if key not in unread} | own
 
 
 def _items(key: str, value: Any) -> list[Any]:

@@ -85,7 +85,9 @@ class Resolver:
         for key in needed:
             if key in self._given:
                 self._value(key)
-        files = {group: self._source(group) for group in GROUPS if self._given[group] == "file"}
+        files = {f"{group}.path": self._source(group) for group in GROUPS if self._given[group] == "file"}
+        if self._given.get("data_path"):
+            files["data_path"] = self._inputs.source("data_path", self._value("data_path"))
         return Cell.from_settings({key: _STAND_INS[key] for key in self._given} | self._known, files)
 
     def _source(self, group: str) -> sources.Source:
@@ -114,6 +116,8 @@ class Resolver:
     def _setting(self, key: str) -> Any:
         text, setting = self._given[key], SETTINGS[key]
         if text is None:
+            if self._given.get("data_path"):
+                return self._inputs.source("data_path", self._value("data_path")).values.shape[1]
             if self._given["spectrum"] != "file":
                 raise InputError("d=null: d must be a whole number, unless spectrum=file sets it.")
             return len(self._source("spectrum").values)

@@ -21,6 +21,8 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "log10": (1, np.log10),
     "exp": (1, np.exp),
     "sqrt": (1, np.sqrt),
+    "sin": (1, np.sin),
+    "cos": (1, np.cos),
     "abs": (1, np.abs),
     "floor": (1, np.floor),
     "ceil": (1, np.ceil),
@@ -108,6 +110,12 @@ def _names(node: ast.expr) -> Iterator[str]:
 def names(text: str) -> list[str]:
     """Check a formula's form, and return the names that it needs."""
     return [name for name in dict.fromkeys(_names(_parse(text))) if name not in _CONSTANTS]
+
+
+def parts(text: str) -> list[str]:
+    """Return the formula and every operation inside it, each as a formula."""
+    operations = (node for node in ast.walk(_parse(text)) if isinstance(node, ast.BinOp | ast.Call))
+    return list(dict.fromkeys(map(ast.unparse, operations)))
 
 
 def _value(node: ast.expr, lookup: Callable[[str], Any]) -> Any:

@@ -1,9 +1,10 @@
-"""A cell: one validated value for every setting."""
+"""A cell: one validated value for every setting, and what follows from them."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from enum import Enum
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,148 +12,179 @@ import numpy as np
 
 from maml_cli.arrays import Ints
 from maml_cli.inputs.sources import Source
-from maml_cli.model.settings import GROUPS
+from maml_cli.model.basis import basis_of, whole_task_covariance
+from maml_cli.model.declaration import NO_NEUTRAL, Stage
+from maml_cli.model.laws import LAWS, Dependent, Independent, Law
+from maml_cli.model.learners import ADAPTATIONS, LEARNERS, Adaptation, Formula, Learner
+from maml_cli.model.optimisers import ITERATES, SOLVERS, Iterate, Schedule, Solver
+from maml_cli.model.sampling import limits
+from maml_cli.model.settings import GROUPS, SETTINGS, Settings
+from maml_cli.model.space import Space, Vector
 
-# Part of every process id. Raise it with any change to the numbers that a trial gives, such as
+# Part of every process id. Raise it with any change to the numbers that every trial gives, such as
 # the order of the draws or the steps of a curve, so that old trials are not mixed with new ones.
+# A change to only some processes goes in Cell._revisions.
 STREAM_VERSION = 1
 CURVE_POINTS = 30
-FEATURES = "features"  # the spectrum's name where random features bring their own
 
-# A setting at its value here is left out of the process id. A setting that a release adds goes
-# here with the value that keeps the old behaviour, and old ids stay as they are.
-_NEUTRAL = {
-    "data": "gaussian",
-    "learner": "maml",
-    "inner_steps": 1,
-    "meta_batch": 1,
-    "task_pool": None,
-    "iterate": "average",
-}
-_NOT_SIMULATED = ("trials", "bounds", "epsilon")
-_FOURTH_MOMENTS = {"gaussian": 3.0, "uniform": 1.8, "rademacher": 1.0}
+_PLAIN_KEYS = [field.name for field in fields(Settings)]
+
+
+class Scoring(Enum):
+    """How a trial's weights are turned into a risk, ½ E‖P(ω − θ*)‖²_Σ."""
+
+    CLOSED_FORM = "h_te in closed form"
+    SAMPLED_MOMENTS = "h_te from sampled moments"
+    TEST_TASKS = "a few test tasks of the trial's own"
 
 
 @dataclass(frozen=True)
-class Vector:
-    """The spectrum, the task covariance or the target: a family and its parameters."""
+class Cell(Settings):
+    """One row of the results.
 
-    name: str
-    parameters: tuple[tuple[str, Any], ...] = ()
-    source: Source | None = None
+    Attributes:
+        files: the numbers of each input file, under its path's key.
+        blank: settings that have no value here, such as α under a direct solver. Their fields hold
+            stand-ins, and they are in neither `settings()` nor the process id.
+    """
 
-    def get(self, parameter: str, default: Any = None) -> Any:
-        return dict(self.parameters).get(parameter, default)
-
-    def identity(self) -> dict[str, Any]:
-        """Return what decides the vector's values: for a file, its numbers and not its path."""
-        identity = {"name": self.name, **dict(self.parameters)}
-        if self.source:
-            identity["path"] = self.source.digest
-        return identity
-
-
-@dataclass(frozen=True)
-class Space:
-    """The settings that decide the eigendirections: λ, ν and θ*."""
-
-    spectrum: Vector
-    task_cov: Vector
-    target: Vector
-    d: int
-    features: tuple[int, int] | None  # input_dim and seed, for random features
-
-    @property
-    def vectors(self) -> dict[str, Vector]:
-        return {group: getattr(self, group) for group in GROUPS}
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One value for every setting. conf/config.yaml says what each means."""
-
-    spectrum: Vector
-    task_cov: Vector
-    target: Vector
-    data: str
-    input_dim: int
-    learner: str
-    inner_steps: int
-    meta_batch: int
-    task_pool: int | None
-    iterate: str
-    d: int
-    T: int
-    n1: int
-    n2: int
-    m: int
-    alpha: float
-    beta_tr: float
-    beta_te: float
-    sigma: float
-    bounds: str
-    epsilon: float | None
-    trials: int
-    seed: int
+    files: tuple[tuple[str, Source], ...] = ()
+    blank: frozenset[str] = frozenset()
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, Any], sources: Mapping[str, Source]) -> "Cell":
-        """Build a cell from checked values under their dotted keys, and each file group's source."""
-        values = {key: value for key, value in settings.items() if "." not in key}
+    def from_settings(cls, settings: Mapping[str, Any], files: Mapping[str, Source]) -> "Cell":
+        """Build a cell from checked values under their dotted keys. A key that is left out is blank."""
+        blank = frozenset(key for key in _PLAIN_KEYS if key not in settings)
+        values = {key: _stand_in(key) if key in blank else settings[key] for key in _PLAIN_KEYS}
         for group in GROUPS:
             prefix = group + "."
             parameters = [(k.removeprefix(prefix), v) for k, v in settings.items() if k.startswith(prefix)]
-            values[group] = Vector(settings[group], tuple(sorted(parameters)), sources.get(group))
-        return cls(**values)
+            values[group] = Vector(settings[group], tuple(sorted(parameters)), files.get(f"{group}.path"))
+        return cls(**values, files=tuple(files.items()), blank=blank)
 
     def settings(self) -> dict[str, Any]:
         """Return the values under their dotted keys."""
-        settings = {field.name: getattr(self, field.name) for field in fields(self)}
+        settings = {key: getattr(self, key) for key in _PLAIN_KEYS if key not in self.blank}
         for group, vector in self.space.vectors.items():
             settings[group] = vector.name
             settings.update((f"{group}.{name}", value) for name, value in vector.parameters)
         return settings
 
-    @cached_property
-    def space(self) -> Space:
-        features = (self.input_dim, self.seed) if self.data == "random_features" else None
-        return Space(self.spectrum, self.task_cov, self.target, self.d, features)
+    @property
+    def law(self) -> Law:
+        return LAWS[self.data]
+
+    @property
+    def rule(self) -> Learner:
+        return LEARNERS[self.learner]
+
+    @property
+    def method(self) -> Solver:
+        return SOLVERS[self.solver]
+
+    @property
+    def window(self) -> Iterate:
+        return ITERATES[self.iterate]
+
+    @property
+    def step_schedule(self) -> Schedule:
+        return Schedule(self.schedule, self.T)
 
     @cached_property
-    def process(self) -> str:
-        """A stable id of what is simulated. Its first letter keeps spreadsheets from reading a number."""
-        identity: dict[str, Any] = {"streams": STREAM_VERSION}
-        for field in fields(self):
-            key, value = field.name, getattr(self, field.name)
-            unused = key in _NOT_SIMULATED or (key == "input_dim" and not self.space.features)
-            if not unused and (key, value) not in _NEUTRAL.items():
-                identity[key] = value.identity() if isinstance(value, Vector) else value
-        return "p" + hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:19]
+    def adapts_in_training(self) -> Adaptation:
+        return self._adaptation(self.adaptation or self.rule.adaptation)
+
+    @cached_property
+    def adapts_in_testing(self) -> Adaptation:
+        return self._adaptation(self.test_adaptation) if self.test_adaptation else self.adapts_in_training
+
+    def _adaptation(self, word: str) -> Adaptation:
+        return ADAPTATIONS[word](self.inner_steps) if word in ADAPTATIONS else Formula(word)
+
+    @property
+    def inner_samples(self) -> int:
+        """The samples that a training task adapts on."""
+        return self.n1 if self.rule.splits else self.n1 + self.n2
+
+    @property
+    def outer_samples(self) -> int:
+        """The samples that a training task's loss is measured on."""
+        return self.n2 if self.rule.splits else self.n1 + self.n2
+
+    @cached_property
+    def space(self) -> Space:
+        population = self.law.population(self) if isinstance(self.law, Dependent) else None
+        return Space(self.spectrum, self.task_cov, self.target, self.d, population)
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        degree, law = self.adapts_in_testing.degree(self.beta_te), self.law
+        if degree == 0 or (degree == 1 and isinstance(law, Independent)):
+            return Scoring.CLOSED_FORM
+        if isinstance(law, Independent) and not limits.too_large(self.space, law, self.m, self.moment_samples):
+            return Scoring.SAMPLED_MOMENTS
+        return Scoring.TEST_TASKS
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """What each trial records at each step of the curve.
+
+        `scoring_error` is the standard error that a sampled h_te leaves in that trial's risk.
+        """
+        extra = {Scoring.SAMPLED_MOMENTS: ("scoring_error",), Scoring.TEST_TASKS: ("bayes_error",)}
+        return ("risk", *extra.get(self.scoring, ()), *("train_loss",) * bool(self.task_pool))
 
     @property
     def steps(self) -> Ints:
         """The steps of the learning curve: log-spaced, and ending at T."""
         return _curve_steps(self.T)
 
-    @property
-    def one_step(self) -> bool:
-        """Whether the learner adapts by a single gradient step."""
-        return self.learner != "imaml" and self.inner_steps == 1
+    def key(self, stage: Stage) -> tuple:
+        """Return a key that two cells have in common exactly when they can share the work up to `stage`."""
+        values = [getattr(self, key) for key in _PLAIN_KEYS if SETTINGS[key].stage <= stage]  # type: ignore[operator]
+        if stage >= Stage.TRAINING and self.step_schedule.reads_horizon:
+            values.append(self.T)
+        return (*values, self.space.population)
 
-    @property
-    def fourth_moment(self) -> float:
-        """κ of a whitened coordinate. Random features have none, and need none at β_te = 0."""
-        return _FOURTH_MOMENTS.get(self.data, 3.0)
+    @cached_property
+    def process(self) -> str:
+        """A stable id of what is simulated. Its first letter keeps spreadsheets from reading a number."""
+        identity: dict[str, Any] = {"streams": STREAM_VERSION}
+        unused = self.blank | self._without_effect()
+        for key in _PLAIN_KEYS:
+            setting, value = SETTINGS[key], getattr(self, key)
+            if key not in unused and setting.stage != Stage.REPORT and value != setting.neutral:
+                identity[key] = value.identity() if isinstance(value, Vector) else value
+        identity |= {key: source.digest for key, source in self.files if key in identity}
+        identity |= self._revisions()
+        return "p" + hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:19]
 
-    @property
-    def samples_test_tasks(self) -> bool:
-        """Whether the risk of given weights, and the Bayes error, lack a closed form."""
-        return self.beta_te != 0 and not (self.one_step and self.data in _FOURTH_MOMENTS)
+    def _without_effect(self) -> set[str]:
+        """Return the settings that reach no trial of this cell, or that only spell out its default."""
+        keys = {law.setting for law in LAWS.values() if isinstance(law, Dependent) and law is not self.law}
+        if self.adaptation == self.rule.adaptation:
+            keys.add("adaptation")
+        if self.adapts_in_testing == self.adapts_in_training:
+            keys.add("test_adaptation")
+        return keys | {"moment_samples"}
 
-    @property
-    def measures(self) -> tuple[str, ...]:
-        """What each trial records at each step of the curve."""
-        return ("risk",) + ("bayes_error",) * self.samples_test_tasks + ("train_loss",) * bool(self.task_pool)
+    def _revisions(self) -> dict[str, Any]:
+        """Return what tells this cell's trials from those that stream version 1 first gave for its settings."""
+        revisions: dict[str, Any] = {}
+        if self.scoring is Scoring.SAMPLED_MOMENTS:
+            revisions["moment_samples"] = self.moment_samples
+        if (basis := basis_of(self.space)) and basis.has_ties:
+            revisions["ties"] = "canonical"
+        if whole_task_covariance(self.space) is not None:
+            revisions["task_cov_entries"] = "all"
+        return revisions
+
+
+def _stand_in(key: str) -> Any:
+    setting = SETTINGS[key]
+    if setting.neutral is not NO_NEUTRAL:
+        return setting.neutral
+    return None if setting.optional else max(setting.low, 0)
 
 
 @lru_cache(maxsize=1024)

@@ -1,21 +1,20 @@
 """The eigendirections of a cell: λ, ν and θ*, with multiplicities where d is too large to list."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats
+from maml_cli.caching import remembered
 from maml_cli.errors import InputError
 from maml_cli.inputs import formula
-from maml_cli.inputs.sources import NEGATIVE_TOLERANCE, Source
 from maml_cli.model import quadrature
-from maml_cli.model.cell import Space, Vector
+from maml_cli.model.basis import Basis, basis_of
+from maml_cli.model.declaration import LARGEST
 from maml_cli.model.families import FAMILIES
-from maml_cli.model.features import feature_weights, second_moment
-from maml_cli.model.settings import LARGEST
+from maml_cli.model.space import Space, Vector
 
 LISTED_UP_TO = 10_000  # beyond this d, smooth families are integrated
 _NEGLIGIBLE = 1e-100
@@ -50,64 +49,6 @@ class Directions:
         return np.logical_or.reduce([size > _NEGLIGIBLE * size.max() for size in sizes])
 
 
-@dataclass(frozen=True)
-class Basis:
-    """How the user's coordinates map to ranked eigendirections: by reordering, or by rotation."""
-
-    eigenvalues: Floats
-    order: Ints | None = None
-    vectors: Floats | None = None  # one eigenvector per column
-
-    def weights(self, values: Floats) -> Floats:
-        return values[self.order] if self.vectors is None else values @ self.vectors
-
-    def variances(self, values: Floats) -> Floats:
-        """Return the diagonal, in this basis, of a covariance given whole or by its diagonal."""
-        if self.vectors is None:
-            return (values if values.ndim == 1 else values.diagonal())[self.order]
-        if values.ndim == 1:
-            return values @ self.vectors**2
-        return np.einsum("ij,ij->j", self.vectors, values @ self.vectors)
-
-
-def _diagonalise(matrix: Floats) -> Basis:
-    aside = ThreadPoolExecutor(1)  # on the main thread, LAPACK would hold Ctrl-C up for as long as it takes
-    solving = aside.submit(np.linalg.eigh, matrix)
-    aside.shutdown(wait=False)
-    eigenvalues, vectors = solving.result()
-    vectors = vectors[:, ::-1]
-    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(vectors))])
-    return Basis(eigenvalues[::-1], vectors=vectors * signs)
-
-
-@lru_cache(maxsize=4)
-def _feature_basis(d: int, input_dim: int, seed: int) -> Basis:
-    return _diagonalise(second_moment(feature_weights(d, input_dim, seed)))
-
-
-@lru_cache(maxsize=4)
-def file_basis(source: Source) -> Basis:
-    """Rank a file's eigenvalues, or diagonalise its covariance matrix."""
-    if source.values.ndim == 1:
-        order = np.argsort(-source.values, kind="stable")
-        return Basis(source.values[order], order=order)
-    basis = _diagonalise(source.values)
-    largest, least = basis.eigenvalues[[0, -1]]
-    if least < -NEGATIVE_TOLERANCE * largest:
-        raise InputError(
-            f"{source.label}: the matrix has the eigenvalue {least:.3g}, so it is no covariance. "
-            "If it was rounded, save it with all its digits."
-        )
-    return basis
-
-
-def basis_of(space: Space) -> Basis | None:
-    """Return the spectrum's basis, or None where the coordinates are ranked eigendirections already."""
-    if space.features:
-        return _feature_basis(space.d, *space.features)
-    return file_basis(space.spectrum.source) if space.spectrum.source else None
-
-
 def is_smooth(vector: Vector) -> bool:
     """Say whether a vector is a function of k whose sums may be integrated."""
     if vector.name == "formula":
@@ -117,7 +58,7 @@ def is_smooth(vector: Vector) -> bool:
 
 def is_integrated(space: Space) -> bool:
     """Say whether the theory sums over weighted nodes and not over every direction."""
-    return space.d > LISTED_UP_TO and not space.features and all(map(is_smooth, space.vectors.values()))
+    return space.d > LISTED_UP_TO and not space.population and all(map(is_smooth, space.vectors.values()))
 
 
 def values_at(space: Space, group: str, k: Floats) -> Floats:
@@ -169,13 +110,13 @@ def _checked(space: Space, group: str, k: Floats) -> Floats:
     return values
 
 
-@lru_cache(maxsize=4)
+@remembered(megabytes=500)
 def listed(space: Space) -> Directions:
     """Return every direction, one by one."""
     return _at(space, np.arange(1.0, space.d + 1), np.ones(space.d))
 
 
-@lru_cache(maxsize=8)
+@remembered(megabytes=50)
 def _integrated(space: Space, cuts: tuple[int, ...]) -> Directions:
     return _at(space, *quadrature.nodes(space.d, (*cuts, space.spectrum.get("s", 0))))
 

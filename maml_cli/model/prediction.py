@@ -10,13 +10,18 @@ from maml_cli.arrays import Floats, Ints
 
 @dataclass
 class Prediction:
-    """Columns by name. One that is absent, or nan, is empty."""
+    """Columns by name. One that is absent, or nan, is empty.
+
+    `checked` is true only if the theory has made sure that the trials' mean exists, and that no
+    event too rare to be sampled carries it. If it is false and there are trials, a note says why.
+    """
 
     steps: Ints
     values: dict[str, Any]  # the same at every step
     curves: dict[str, Floats] = field(default_factory=dict)
     notes: list[tuple[str, list[int] | None]] = field(default_factory=list)  # at which points, or at all
     directions: dict[str, Floats] = field(default_factory=dict)
+    checked: bool = False
 
     def note(self, text: str, where: np.ndarray | None = None) -> None:
         """Add a note to the whole curve, or to the points `where` is true."""

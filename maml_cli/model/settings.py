@@ -1,124 +1,129 @@
-"""Every setting's type and range. Defaults and descriptions are in conf/."""
+"""Every setting, declared once. Its default and its line in --help are in conf/."""
 
-import math
 import re
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields, replace
 
-from maml_cli.errors import InputError, suggestion
+from maml_cli.model.declaration import LARGEST, Setting, Stage, declare
+from maml_cli.model.laws import LAWS
+from maml_cli.model.learners import ADAPTATIONS, LEARNERS
+from maml_cli.model.optimisers import ITERATES, SCHEDULES, SOLVERS
+from maml_cli.model.space import GROUPS as GROUPS
+from maml_cli.model.space import Vector
 
-GROUPS = ("spectrum", "task_cov", "target")
-LARGEST = 1e30  # of a scale or a rate, so that the fourth moments stay inside float64
+DRAWS, TRAINING, TESTING, REPORT = Stage
 
 
-@dataclass(frozen=True)
-class Setting:
-    """The values that one key may take."""
-
-    kind: Literal["int", "float", "choice", "text", "bool"]
-    low: float = 0
-    high: float = LARGEST
-    choices: tuple[str, ...] = ()
-    optional: bool = False
-
-    @property
-    def numeric(self) -> bool:
-        return self.kind in ("int", "float")
-
-    def means_none(self, value: Any) -> bool:
-        return self.optional and value in (None, "none", "None", "null")
-
-    def check(self, key: str, value: Any, shown: str | None = None) -> Any:
-        """Return `value` in the setting's own type, or refuse it. `shown` is how the user wrote it."""
-        if self.means_none(value):
-            return None
-        if self.numeric:
-            checked = self._number(value)
-        elif self.kind == "bool":
-            checked = value if isinstance(value, bool) else None
-        else:
-            allowed = isinstance(value, str) and value and (self.kind == "text" or value in self.choices)
-            checked = value if allowed else None
-        if checked is None:
-            hint = suggestion(str(value), self.choices, "")
-            shown = shown or ("null" if value is None else str(value)[:80])
-            raise InputError(f"{key}={shown}: {key} must be {self._expected()}. {hint}".strip())
-        return checked
-
-    def check_rounded(self, key: str, value: float, formula: str) -> Any:
-        """Check a formula's value, rounded first if the setting is a whole number."""
-        rounded = round(value) if self.kind == "int" and math.isfinite(value) else value
-        return self.check(key, rounded, f"{formula} (= {value:g})")
-
-    def _number(self, value: Any) -> int | float | None:
-        if isinstance(value, bool) or not isinstance(value, int | float):
-            return None
-        if not self.low <= value <= self.high:
-            return None
-        if self.kind == "float":
-            return float(value) + 0.0  # the sum turns -0.0 into 0.0
-        return int(value) if value == math.floor(value) else None
-
-    def _expected(self) -> str:
-        expected = {
-            "int": f"a whole number from {self.low:g} to {self.high:g}",
-            "float": f"a number from {self.low:g} to {self.high:g}",
-            "choice": "one of " + ", ".join(self.choices),
-            "text": "given, as text",
-            "bool": "true or false",
-        }[self.kind]
-        return expected + (", or null" if self.optional else "")
+def _choice(names: dict) -> Setting:
+    return Setting("choice", choices=tuple(names))
 
 
 _COUNT = Setting("int", 1, 1e18)
 _EXPONENT = Setting("float", 0, 100)
+_SIZE = Setting("float")
 _RATE = Setting("float", -LARGEST)
 _POSITIVE = Setting("float", 1 / LARGEST)
 _TEXT = Setting("text")
-
-# The settings of a cell, in the order of the tables' columns. A group's own key holds its family's name.
-SETTINGS = {
-    "spectrum": _TEXT,
-    "spectrum.p": _EXPONENT,
-    "spectrum.q": _EXPONENT,
-    "spectrum.rate": _EXPONENT,
-    "spectrum.s": _COUNT,
-    "spectrum.path": _TEXT,
-    "spectrum.expr": _TEXT,
-    "spectrum.scale": _POSITIVE,
-    "task_cov": _TEXT,
-    "task_cov.r": Setting("float", -30, 30),
-    "task_cov.q": _EXPONENT,
-    "task_cov.path": _TEXT,
-    "task_cov.expr": _TEXT,
-    "task_cov.scale": Setting("float"),
-    "target": _TEXT,
-    "target.q": _EXPONENT,
-    "target.path": _TEXT,
-    "target.expr": _TEXT,
-    "target.scale": _RATE,
-    "target.norm": Setting("float", optional=True),
-    "data": Setting("choice", choices=("gaussian", "uniform", "rademacher", "random_features")),
-    "input_dim": Setting("int", 1, 1e4),
-    "learner": Setting("choice", choices=("maml", "fomaml", "imaml")),
-    "inner_steps": Setting("int", 1, 1000),
-    "meta_batch": Setting("int", 1, 1e6),
-    "task_pool": Setting("int", 1, 1e12, optional=True),
-    "iterate": Setting("choice", choices=("average", "last", "tail")),
-    "d": _COUNT,
-    "T": Setting("int", 1, 1e12),
-    "n1": _COUNT,
-    "n2": Setting("int", 1, 1e12),  # beyond, g = n2 min(π/h) would magnify rounding error
-    "m": _COUNT,
-    "alpha": _POSITIVE,
-    "beta_tr": _RATE,
-    "beta_te": _RATE,
-    "sigma": Setting("float"),
-    "bounds": Setting("choice", choices=("tight", "paper")),
-    "epsilon": Setting("float", 1e-300, optional=True),
-    "trials": Setting("int", 0, 1e7),
-    "seed": Setting("int", 0, 1e18),
+_ADAPTATION = Setting("text", choices=tuple(ADAPTATIONS), variables=("s", "beta"), optional=True)
+_OWN_NUMBERS = {
+    "path": _TEXT,
+    "column": Setting("text", optional=True, neutral=None),
+    "expr": Setting("text", variables=("k", "d")),
 }
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One value for every setting, in the order of the tables' columns.
+
+    Process ids, the keys by which cells share work, labels, the theory's coverage and the filling-in
+    of old run folders are all derived from these declarations.
+    """
+
+    spectrum: Vector = declare(
+        _TEXT,
+        TRAINING,
+        {
+            "p": replace(_EXPONENT, symbol="p", meaning="power of the logarithm"),
+            "q": replace(_EXPONENT, symbol="q", meaning="decay exponent"),
+            "rate": replace(_EXPONENT, meaning="decay rate"),
+            "s": replace(_COUNT, symbol="s", meaning="spikes"),
+            **_OWN_NUMBERS,
+            "scale": replace(_POSITIVE, meaning="scale of the spectrum"),
+        },
+        meaning="spectrum",
+    )
+    task_cov: Vector = declare(
+        _TEXT,
+        TRAINING,
+        {
+            "r": Setting("float", -30, 30, symbol="r", meaning="growth of task diversity"),
+            "q": replace(_EXPONENT, symbol=r"q_\nu", meaning="decay of task diversity"),
+            **_OWN_NUMBERS,
+            "scale": replace(_SIZE, symbol=r"\nu", meaning="task diversity"),
+        },
+        meaning="task covariance",
+    )
+    target: Vector = declare(
+        _TEXT,
+        TRAINING,
+        {
+            "q": replace(_EXPONENT, symbol=r"q_\theta", meaning="decay of the mean task"),
+            **_OWN_NUMBERS,
+            "scale": replace(_RATE, meaning="scale of the mean task"),
+            "norm": Setting("float", optional=True, symbol=r"\|\theta^*\|", meaning="length of the mean task"),
+        },
+        meaning="mean task",
+    )
+    data: str = declare(_choice(LAWS), DRAWS, neutral="gaussian", meaning="data")
+    data_path: str | None = declare(Setting("text", optional=True), DRAWS, neutral=None, meaning="rows")
+    input_dim: int = declare(Setting("int", 1, 1e4), DRAWS, meaning="inputs of the features")
+    learner: str = declare(_choice(LEARNERS), DRAWS, neutral="maml", meaning="learner")
+    adaptation: str | None = declare(_ADAPTATION, DRAWS, neutral=None, meaning="adaptation")
+    test_adaptation: str | None = declare(_ADAPTATION, TESTING, neutral=None, meaning="test adaptation")
+    inner_steps: int = declare(Setting("int", 1, 1000), DRAWS, neutral=1, symbol="k", meaning="inner steps")
+    meta_batch: int = declare(Setting("int", 1, 1e6), DRAWS, neutral=1, symbol="b", meaning="tasks per step")
+    task_pool: int | None = declare(
+        Setting("int", 1, 1e12, optional=True), DRAWS, neutral=None, symbol="N", meaning="tasks in the pool"
+    )
+    solver: str = declare(_choice(SOLVERS), DRAWS, neutral="sgd", meaning="solver")
+    iterate: str = declare(_choice(ITERATES), TESTING, neutral="average", meaning="iterate")
+    schedule: str = declare(
+        Setting("text", choices=tuple(SCHEDULES), variables=("t", "T")),
+        TRAINING,
+        neutral="constant",
+        meaning="schedule",
+    )
+    momentum: float = declare(
+        Setting("float", 0, 0.9999), TRAINING, neutral=0.0, symbol=r"\mu", meaning="momentum", tunable=True
+    )
+    weight_decay: float = declare(_SIZE, TRAINING, neutral=0.0, symbol=r"\gamma", meaning="weight decay", tunable=True)
+    d: int = declare(_COUNT, DRAWS, symbol="d", meaning="dimension")
+    T: int = declare(Setting("int", 1, 1e12), TESTING, symbol="T", meaning="SGD steps")
+    n1: int = declare(_COUNT, DRAWS, symbol="n_1", meaning="inner samples")
+    # Beyond 1e12, g = n2 min(π/h) would magnify rounding error.
+    n2: int = declare(Setting("int", 1, 1e12), DRAWS, symbol="n_2", meaning="outer samples")
+    m: int = declare(_COUNT, TESTING, symbol="m", meaning="test samples")
+    alpha: float = declare(_POSITIVE, TRAINING, symbol=r"\alpha", meaning="step size", tunable=True)
+    beta_tr: float = declare(
+        _RATE, TRAINING, symbol=r"\beta_\mathrm{tr}", meaning="training adaptation rate", tunable=True
+    )
+    beta_te: float = declare(_RATE, TESTING, symbol=r"\beta_\mathrm{te}", meaning="test adaptation rate", tunable=True)
+    sigma: float = declare(_SIZE, TRAINING, symbol=r"\sigma", meaning="label noise")
+    bounds: str = declare(Setting("choice", choices=("tight", "paper")), REPORT, meaning="bounds")
+    epsilon: float | None = declare(
+        Setting("float", 1e-300, optional=True), REPORT, symbol=r"\epsilon", meaning="risk to reach"
+    )
+    moment_samples: int = declare(Setting("int", 512, 1e6), TESTING, neutral=2048, meaning="tasks sampled for moments")
+    trials: int = declare(Setting("int", 0, 1e7), REPORT, meaning="trials")
+    seed: int = declare(Setting("int", 0, 1e18), DRAWS, meaning="seed")
+
+
+# By dotted key. A group's own key holds its family's name.
+SETTINGS: dict[str, Setting] = {
+    field.name + suffix: setting for field in fields(Settings) for suffix, setting in field.metadata.items()
+}
+if undeclared := [field.name for field in fields(Settings) if field.name not in SETTINGS]:
+    raise TypeError(f"Give {undeclared[0]} its range and its stage, with declare().")
 
 # An interpolation such as ${beta_tr}, which ties one setting to another in each cell.
 TIE = re.compile(r"\$\{(" + "|".join(map(re.escape, SETTINGS)) + r")\}")

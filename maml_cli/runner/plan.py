@@ -109,7 +109,7 @@ def _input_messages(cells: list[Cell]) -> list[str]:
     for space in dict.fromkeys(cell.space for cell in cells):
         spectrum = space.spectrum.source
         others = [vector.source for vector in (space.task_cov, space.target) if vector.source]
-        rotated = bool(space.features or (spectrum and spectrum.values.ndim == 2))
+        rotated = bool(space.population or (spectrum and spectrum.values.ndim == 2))
         if spectrum and rotated:
             messages.append(f"{spectrum.label}: a covariance matrix, so the basis is its eigenbasis.")
         elif spectrum:

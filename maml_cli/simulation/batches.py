@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from maml_cli.arrays import Ints
-from maml_cli.model.cell import CURVE_POINTS, Cell
+from maml_cli.model.cell import CURVE_POINTS, Cell, Scoring
 
 TEST_TASKS = 8  # per trial, where the risk of given weights has no closed form
 BAYES_TASKS = 128  # per trial, for the Bayes error in that case
@@ -33,7 +33,7 @@ def run_key(cell: Cell) -> tuple:
 
 def _draw_key(cell: Cell) -> tuple:
     sizes = cell.d, cell.n1, cell.n2, cell.inner_steps, cell.meta_batch, cell.task_pool
-    return cell.seed, cell.data, cell.space.features, cell.learner, *sizes
+    return cell.seed, cell.data, cell.space.population, cell.learner, *sizes
 
 
 def _vectors_held(cell: Cell, n: int, training: bool) -> int:
@@ -47,8 +47,8 @@ def _run_bytes(cell: Cell) -> int:
 
 def _data_bytes(cell: Cell) -> int:
     vectors = 16 + _vectors_held(cell, cell.n1, True) + _vectors_held(cell, cell.n2, True)
-    vectors += cell.samples_test_tasks * _vectors_held(cell, cell.m, False)
-    if cell.space.features:  # each sample's inputs, the eigenvectors and the features' weights
+    vectors += (cell.scoring is not Scoring.CLOSED_FORM) * _vectors_held(cell, cell.m, False)
+    if cell.space.population:  # each sample's inputs, the eigenvectors and the features' weights
         return 8 * (cell.d + 8 + cell.input_dim) * (vectors + 4 * cell.d)
     return 8 * (cell.d + 8) * vectors
 

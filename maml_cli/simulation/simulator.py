@@ -8,10 +8,11 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import kernel
-from maml_cli.model.cell import Cell, Space
-from maml_cli.model.directions import basis_of, listed
-from maml_cli.model.features import feature_weights
-from maml_cli.model.hessian import hessian_ratio
+from maml_cli.model.basis import basis_of
+from maml_cli.model.cell import Cell, Scoring
+from maml_cli.model.directions import listed
+from maml_cli.model.space import Space
+from maml_cli.model.testing import OneStep
 from maml_cli.simulation import data, kernels, streams
 from maml_cli.simulation.batches import BAYES_TASKS, POOL_TASKS, TEST_TASKS, Batch, draws_rows, run_key
 from maml_cli.simulation.learners import new_learner
@@ -97,7 +98,7 @@ class Simulator:
         cell = self._cell
         if not draws_rows(cell, training):
             return data.wishart(cell.d, n, products)
-        weights = feature_weights(cell.d, *cell.space.features) if cell.space.features else None
+        weights = cell.space.population.weights() if cell.space.population else None
         return data.rows(cell.d, n, cell.data, weights)
 
     def _lay_out_runs(self, batch: Batch) -> kernels.Runs:
@@ -131,7 +132,7 @@ class Simulator:
                 key, probe = (streams.TRAINING, cell.n1), (slots[reading], frame, cell.beta_tr, cell.sigma)
             elif measure == "bayes_error":
                 key, probe = (streams.BAYES, cell.m), (_ORIGIN, frame, cell.beta_te, cell.sigma)
-            elif cell.samples_test_tasks or cell.space.features:
+            elif (cell.scoring is not Scoring.CLOSED_FORM) or cell.space.population:
                 key, probe = (streams.TESTING, cell.m), (slots[reading], frame, cell.beta_te, 0.0)
             else:
                 return reading, closed_forms[tests[frame, cell.m, cell.beta_te]]
@@ -172,7 +173,9 @@ class Simulator:
         ratios = zeros(len(tests), padded(cell.d))
         for row, (frame, m, beta) in enumerate(tests):
             found = listed(spaces[frame])
-            ratios[row, : cell.d] = hessian_ratio(found.lam, found.trace_squared, m, beta, cell.fourth_moment)
+            ratios[row, : cell.d] = OneStep(found.trace_squared, m, beta, getattr(cell.law, "fourth_moment", 3)).ratios(
+                found.lam
+            )
         return ratios
 
     def _sampling(self, key: tuple, entries: list[tuple], start: int) -> _Sampling:
@@ -198,7 +201,7 @@ def _frame(spaces: list[Space]) -> tuple[kernels.Frame, kernels.Rotation | None]
     d, width = spaces[0].d, padded(spaces[0].d)
     lam, spread, start = (zeros(len(spaces), width) for _ in range(3))
     rotated, rotation = np.zeros(len(spaces), dtype=np.int64), None
-    if spaces[0].features:
+    if spaces[0].population:
         basis = basis_of(spaces[0])
         assert basis is not None and basis.vectors is not None
         rotation = kernels.Rotation(zeros(d, width), listed(spaces[0]).lam, zeros(width))

@@ -31,7 +31,7 @@ class Record:
 
     @classmethod
     def of(cls, cell: Cell, formulas: dict[str, str], prediction: Prediction) -> "Record":
-        digests = {f"{group}.path": one.source.digest for group, one in cell.space.vectors.items() if one.source}
+        digests = {key: source.digest for key, source in cell.files}
         return cls(cell.settings(), formulas, cell.process, list(cell.measures), prediction, digests)
 
     @property

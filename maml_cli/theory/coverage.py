@@ -5,8 +5,10 @@ from maml_cli.model.cell import Cell
 
 def without_moments(cell: Cell) -> str | None:
     """Say what keeps h, M and π, and so the stability limit, from being known."""
-    if cell.learner == "imaml":
-        return "learner=imaml"
+    if cell.learner not in ("maml", "fomaml"):
+        return f"learner={cell.learner}"
+    if cell.adaptation or cell.test_adaptation or cell.momentum or cell.weight_decay or cell.schedule != "constant":
+        return "this adaptation or optimiser"
     if cell.inner_steps > 1:
         return "several inner steps"
     if cell.data != "gaussian":

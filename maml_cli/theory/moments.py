@@ -9,9 +9,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from maml_cli.arrays import Floats
-from maml_cli.model.cell import Cell, Space
+from maml_cli.model.cell import Cell
 from maml_cli.model.directions import Directions, crossings, directions, is_integrated
-from maml_cli.model.hessian import hessian_ratio
+from maml_cli.model.space import Space
+from maml_cli.model.testing import scorer
 from maml_cli.theory.perron import largest_eigenvalue
 from maml_cli.theory.polynomials import TERMS, Polynomials, polynomials
 
@@ -122,8 +123,7 @@ def _moments(space: Space, first_order: bool, beta: float, n1: int, n2: int, met
 
 def adapted_ratio(cell: Cell, lam: Floats) -> Floats:
     """Return h_te/λ for any eigenvalues."""
-    trace_squared = directions(cell.space).trace_squared
-    return hessian_ratio(lam, trace_squared, cell.m, cell.beta_te, cell.fourth_moment)
+    return scorer(cell).ratios(lam)[0]
 
 
 def bayes_error(cell: Cell) -> float:

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
-from maml_cli.model.cell import Cell
+from maml_cli.model.cell import Cell, Scoring
 from maml_cli.model.directions import directions
 from maml_cli.model.prediction import Prediction
 from maml_cli.theory import coverage
@@ -21,7 +21,7 @@ def predict(cell: Cell, by_direction: bool = False) -> Prediction:
     found = directions(cell.space)
     out = Prediction(cell.steps, {"lambda_1": float(found.lam[0]), "trace": found.trace, "paper_conditions_met": False})
     with np.errstate(all="ignore"):
-        if not cell.samples_test_tasks:
+        if not cell.scoring is not Scoring.CLOSED_FORM:
             out.values["bayes_error"] = bayes_error(cell)
         elif not cell.trials:
             out.note("The Bayes error has no closed form here; it is sampled when trials > 0.")
@@ -43,6 +43,7 @@ def predict(cell: Cell, by_direction: bool = False) -> Prediction:
 
 def _add_stability(cell: Cell, out: Prediction) -> None:
     limit = out.values["alpha_stable"] = moments(cell).alpha_stable
+    out.checked = cell.alpha < limit
     if cell.alpha >= limit:
         cause = f"alpha is not below alpha_stable = {limit:.4g}" if limit else "beta_tr is at least 1/lambda_1"
         out.note(f"Unstable: {cause}, so the risk grows without bound and a Monte Carlo mean can't be trusted.")
@@ -111,7 +112,7 @@ def _directions(cell: Cell, exact: ExactRisk | None) -> dict[str, Floats]:
     table = {"k": found.k, "multiplicity": found.multiplicity, "lambda": found.lam}
     if at:
         table["h"] = at.h
-    if not cell.samples_test_tasks:
+    if not cell.scoring is not Scoring.CLOSED_FORM:
         table["h_te"] = found.lam * adapted_ratio(cell, found.lam)
     if at and not coverage.without_bounds(cell):
         table["xi"] = meta_weights(cell, at, cell.steps[-1:])[1][0]

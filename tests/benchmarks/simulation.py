@@ -9,10 +9,10 @@ from functools import partial
 
 import numba
 import numpy as np
+from maml_cli.model.hessian import hessian_ratio
 from threadpoolctl import threadpool_limits
 
 from maml_cli.model.directions import listed
-from maml_cli.model.hessian import hessian_ratio
 from tests.benchmarks import peers
 from tests.benchmarks.timing import best_of, verdict
 from tests.support import cell, run

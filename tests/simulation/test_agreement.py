@@ -4,9 +4,9 @@ import shutil
 
 import numpy as np
 import pytest
+from maml_cli.model.features import feature_weights
 
 from maml_cli.model.directions import basis_of, listed
-from maml_cli.model.features import feature_weights
 from maml_cli.simulation import simulator
 from maml_cli.simulation.learners import GradientSteps
 from tests.support import ROOT, cell, command, row, run, table

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-from maml_cli.model.directions import basis_of, listed
 from maml_cli.model.features import feature_weights
 from maml_cli.model.hessian import hessian_ratio
+
+from maml_cli.model.directions import basis_of, listed
 from maml_cli.simulation import data, streams
 from maml_cli.simulation.batches import BAYES_TASKS, TEST_TASKS
 from maml_cli.simulation.learners import meta_gradient, new_learner

@@ -1,0 +1,118 @@
+"""How the user's coordinates map to the ranked eigendirections of Σ."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from maml_cli.arrays import Floats, Ints
+from maml_cli.caching import remembered
+from maml_cli.errors import InputError
+from maml_cli.inputs.sources import NEGATIVE_TOLERANCE, Source
+from maml_cli.model.laws import Population
+from maml_cli.model.space import Space
+
+_NULL = 1e-9  # eigenvalues below this share of the largest are too small for their vectors to matter
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A reordering, or a rotation.
+
+    Attributes:
+        vectors: one eigenvector per column.
+        has_ties: whether the matrix leaves a choice of eigenvectors, which we made by a fixed rule.
+    """
+
+    eigenvalues: Floats
+    order: Ints | None = None
+    vectors: Floats | None = None
+    has_ties: bool = False
+
+    def weights(self, values: Floats) -> Floats:
+        return values[self.order] if self.vectors is None else values @ self.vectors
+
+    def variances(self, values: Floats) -> Floats:
+        """Return the diagonal, in this basis, of a covariance given whole or by its diagonal."""
+        if self.vectors is None:
+            return (values if values.ndim == 1 else values.diagonal())[self.order]
+        if values.ndim == 1:
+            return values @ self.vectors**2
+        return np.einsum("ij,ij->j", self.vectors, values @ self.vectors)
+
+
+def basis_of(space: Space) -> Basis | None:
+    """Return the spectrum's basis, or None where the coordinates are ranked eigendirections already."""
+    origin = space.population or space.spectrum.source
+    return _basis(origin) if origin else None
+
+
+@remembered(megabytes=2000)
+def _basis(origin: Population | Source) -> Basis:
+    if not isinstance(origin, Source):
+        return _diagonalise(origin.second_moment())
+    if origin.values.ndim == 1:
+        order = np.argsort(-origin.values, kind="stable")
+        return Basis(origin.values[order], order=order)
+    basis = _diagonalise(origin.values)
+    _refuse_negative(origin, basis.eigenvalues)
+    return basis
+
+
+def _refuse_negative(source: Source, eigenvalues: Floats) -> None:
+    if eigenvalues[-1] < -NEGATIVE_TOLERANCE * eigenvalues[0]:
+        raise InputError(
+            f"{source.label}: the matrix has the eigenvalue {eigenvalues[-1]:.3g}, so it is no covariance. "
+            "If it was rounded, save it with all its digits."
+        )
+
+
+def _diagonalise(matrix: Floats) -> Basis:
+    """Return eigenvectors that depend on the matrix alone, and not on the LAPACK that found them.
+
+    Each has its largest entry positive. Where entries or eigenvalues tie, earlier coordinates win.
+    """
+    aside = ThreadPoolExecutor(1)  # on the main thread, LAPACK would hold Ctrl-C up for as long as it takes
+    solving = aside.submit(np.linalg.eigh, matrix)
+    aside.shutdown(wait=False)
+    rising, vectors = solving.result()
+    eigenvalues, vectors = rising[::-1], vectors[:, ::-1]
+    highest, lowest = vectors.max(axis=0), -vectors.min(axis=0)
+    vectors = vectors * np.where(highest > lowest, 1.0, -1.0)
+
+    top, has_ties = eigenvalues[0], False
+    apart = -np.diff(eigenvalues) > np.minimum(1e-11 * top, 1e-6 * eigenvalues[1:])
+    for same in np.split(np.arange(len(matrix)), np.flatnonzero(apart) + 1):
+        first = same[0]
+        if eigenvalues[first] > _NULL * top and (len(same) > 1 or abs(highest[first] - lowest[first]) < 1e-7):
+            vectors[:, same], has_ties = _canonical(vectors[:, same]), True
+    return Basis(eigenvalues, vectors=vectors, has_ties=has_ties)
+
+
+def _canonical(vectors: Floats) -> Floats:
+    """Return the basis of a subspace that Gram–Schmidt makes of the projected axes, the nearest axis first."""
+    from scipy.linalg import qr
+
+    rotation, triangle, _ = qr(vectors.T * np.linspace(1.01, 1, len(vectors)), mode="economic", pivoting=True)
+    return vectors @ (rotation * np.sign(triangle.diagonal()))
+
+
+def whole_task_covariance(space: Space) -> Floats | None:
+    """Return the symmetric root of Σθ in feature coordinates, where its diagonal in the eigenbasis won't do.
+
+    That is so for a file beside data that brings its own Σ, unless the file is a multiple of the identity.
+    A root that is diagonal comes as a vector. `task_cov.scale` is not in it.
+    """
+    source = space.task_cov.source
+    return _root(source) if space.population and source else None
+
+
+@remembered(megabytes=1000)
+def _root(source: Source) -> Floats | None:
+    values = source.values
+    variances = values if values.ndim == 1 else values.diagonal()
+    if np.count_nonzero(values) == np.count_nonzero(variances):
+        return np.sqrt(np.maximum(variances, 0)) if np.ptp(variances) else None
+    eigenvalues, vectors = np.linalg.eigh(values)
+    _refuse_negative(source, eigenvalues[::-1])
+    return vectors * np.sqrt(eigenvalues * (eigenvalues > 1e-14 * eigenvalues[-1])) @ vectors.T

@@ -1,0 +1,112 @@
+"""The laws of the inputs x."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from maml_cli.arrays import Floats
+from maml_cli.caching import remembered
+from maml_cli.inputs.sources import Source
+
+if TYPE_CHECKING:
+    from maml_cli.model.cell import Cell
+
+_TYPICAL_FEATURES = 4096
+
+
+@dataclass(frozen=True)
+class RandomFeatures:
+    """ReLU random features (section H.1): x = relu(F z)/√d, with z ~ N(0, I). All trials of a seed share F."""
+
+    d: int
+    input_dim: int
+    seed: int
+
+    @remembered(megabytes=400)
+    def weights(self) -> Floats:
+        """Return F, whose d rows are N(0, I/input_dim)."""
+        rng = np.random.default_rng([self.seed, self.input_dim])
+        return rng.standard_normal((self.d, self.input_dim)) / np.sqrt(self.input_dim)
+
+    def second_moment(self) -> Floats:
+        """Return E[x xᵀ]: ‖F_i‖‖F_j‖ (sin φ + (π − φ) cos φ)/(2πd), with φ the angle between two rows."""
+        lengths = np.linalg.norm(self.weights(), axis=1)
+        unit = self.weights() / lengths[:, None]
+        cosine = np.clip(unit @ unit.T, -1, 1)
+        angle = np.arccos(cosine)
+        kernel = np.sin(angle) + (np.pi - angle) * cosine
+        return np.outer(lengths, lengths) * kernel / (2 * np.pi * self.d)
+
+    def rows(self) -> Floats:
+        """Return a fixed sample of x, which stands for the law where its stability is estimated."""
+        inputs = np.random.default_rng(0).standard_normal((_TYPICAL_FEATURES, self.input_dim))
+        return np.maximum(inputs @ self.weights().T, 0) / np.sqrt(self.d)
+
+
+@dataclass(frozen=True)
+class OwnRows:
+    """The rows of the user's samples × features matrix, uncentred, drawn with replacement."""
+
+    source: Source
+
+    def second_moment(self) -> Floats:
+        return self.rows().T @ self.rows() / len(self.rows())
+
+    def rows(self) -> Floats:
+        return self.source.values
+
+
+Population = RandomFeatures | OwnRows
+
+
+@dataclass(frozen=True)
+class Independent:
+    """x = √λ z in the eigenbasis of Σ, where the z are independent and symmetric about 0, with variance 1.
+
+    Attributes:
+        fourth_moment: κ = E z⁴.
+        largest_square: the greatest z² that can occur.
+        sample: NumPy's draw of z in a given shape, for the sampled moments. The simulation has its own.
+    """
+
+    label: str
+    fourth_moment: float
+    largest_square: float
+    sample: Callable[[np.random.Generator, tuple[int, ...]], Floats]
+    gaussian: bool = False
+
+
+@dataclass(frozen=True)
+class Dependent:
+    """Data that brings its own Σ. It lacks the sign symmetry that an exact risk needs.
+
+    Attributes:
+        spectrum: the name that stands in the `spectrum` column.
+        setting: the setting that only this law reads.
+        population: builds the law of one cell.
+        largest_d: the limit on d, since Σ is diagonalised.
+    """
+
+    label: str
+    spectrum: str
+    setting: str
+    population: Callable[["Cell"], Population]
+    largest_d: int
+    gaussian = False
+
+
+Law = Independent | Dependent
+
+LAWS: dict[str, Law] = {
+    "gaussian": Independent("Gaussian", 3.0, np.inf, lambda rng, shape: rng.standard_normal(shape), gaussian=True),
+    "uniform": Independent("uniform", 1.8, 3.0, lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, shape)),
+    "rademacher": Independent(
+        "Rademacher", 1.0, 1.0, lambda rng, shape: 2.0 * rng.integers(2, size=shape, dtype=bool) - 1
+    ),
+    "random_features": Dependent(
+        "random features", "features", "input_dim", lambda cell: RandomFeatures(cell.d, cell.input_dim, cell.seed), 4096
+    ),
+    "file": Dependent("own rows", "rows", "data_path", lambda cell: OwnRows(dict(cell.files)["data_path"]), 8192),
+}
