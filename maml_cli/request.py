@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-MAX_CELLS = 100_000
-
 
 @dataclass(frozen=True)
 class Job:
@@ -13,6 +11,7 @@ class Job:
 
     settings: dict[str, Any]
     label: str = ""  # the overrides that set it apart from the other jobs
+    file_may_set_d: bool = False  # d was not typed, so it yields in any cell that reads a file
 
 
 @dataclass(frozen=True)

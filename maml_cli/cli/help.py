@@ -2,7 +2,7 @@
 
 import re
 
-from maml_cli.config.configs import BUILT_IN, options
+from maml_cli.config.defaults import BUILT_IN, options
 from maml_cli.inputs.formula import FUNCTIONS
 from maml_cli.model.settings import GROUPS
 

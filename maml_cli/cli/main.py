@@ -67,7 +67,8 @@ def _run(arguments: list[str]) -> int:
 def _ask_hydra(command: "Command", flags: list[str]) -> None:
     import hydra
 
-    from maml_cli.config.configs import BUILT_IN, HYDRA_VERSION, register_root
+    from maml_cli.config.configs import HYDRA_VERSION, register_root
+    from maml_cli.config.defaults import BUILT_IN
 
     sys.argv[1:] = [*flags, *command.overrides]
     root = str((command.config_dir or BUILT_IN).absolute())

@@ -10,8 +10,9 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from maml_cli.config import configs, overrides
+from maml_cli.config.defaults import Layer, check_key, check_option, check_used, defaults, flattened
 from maml_cli.config.overrides import FIGURE_KEYS, FOLDER_KEYS
-from maml_cli.config.sweep import Layer, check_used, make_jobs
+from maml_cli.config.sweep import make_jobs
 from maml_cli.errors import InputError
 from maml_cli.figures.layout import check_choice, check_present
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE
@@ -40,11 +41,11 @@ def make_request(command: Command) -> Request:
     if not isinstance(cases, list) or not all(isinstance(case, dict) for case in cases):
         raise InputError("cases must be a list of mappings, each with the settings of one job.")
     finding, copies = base.pop("finding", None), base.pop("inputs", [])
-    base, cases = configs.flattened(base), [configs.flattened(case) for case in cases]
+    base, cases = flattened(base), [flattened(case) for case in cases]
     for key in (key for layer in (base, *cases) for key in layer):
         if key.startswith("experiment."):
             raise InputError("A preset's first line must be: # @package _global_")
-        overrides.check_key(key, f"In the config, {key}")
+        check_key(key, f"In the config, {key}", overrides.KEYS)
     check_finding(finding)
 
     jobs = make_jobs(base, cases, axes, command.config_dir)
@@ -53,7 +54,7 @@ def make_request(command: Command) -> Request:
     chosen = {key: axes.get(key, [hydra[key.split(".")[1]]["dir"]])[0] for key in FOLDER_KEYS}
     folder = _folder(chosen, multirun, config, jobs[0].settings)
     jobs = [replace(job, settings={k: v for k, v in job.settings.items() if k in SETTINGS}) for job in jobs]
-    check_used(jobs)
+    check_used([job.settings for job in jobs])
     typed = {key: values[0] for key, values in axes.items()}
     check_present(_figure(typed), [job.settings for job in jobs], "figure.")
     return Request(
@@ -74,7 +75,7 @@ def _compose(command: Command) -> tuple[DictConfig, bool, dict[str, list[Any]]]:
     ours = [text for text in command.overrides if text not in for_hydra]
     presets = [overrides.parse(text, False).values[0] for text in ours if overrides.key_of(text) == "experiment"]
     if preset := command.values.get("experiment", presets[-1] if presets else None):
-        configs.check_option("experiment", preset, command.config_dir)
+        check_option("experiment", preset, command.config_dir)
         for_hydra.append(f"experiment={preset}")
     config = configs.composed(command.config_name, for_hydra, command.config_dir)
     if not config.hydra.sweeper._target_.endswith(".BasicSweeper"):
@@ -85,7 +86,7 @@ def _compose(command: Command) -> tuple[DictConfig, bool, dict[str, list[Any]]]:
     parsed = [overrides.parse(text, multirun) for text in (*(f"{k}={v}" for k, v in params.items()), *ours)]
     axes = {override.key: override.values for override in parsed}
     for key, value in command.values.items():
-        overrides.check_key(key, key)
+        check_key(key, key, overrides.KEYS)
         axes[key] = [value]
     axes.pop("experiment", None)
     for group in set(GROUPS) & set(axes):  # Hydra would merge a list of options into one
@@ -119,7 +120,7 @@ def _folder(chosen: Layer, multirun: bool, config: DictConfig, settings: Layer) 
 
 
 def _dirname(settings: Layer) -> str:
-    changed = (key for key in sorted(SETTINGS) if key in settings and settings[key] != configs.defaults().get(key))
+    changed = (key for key in sorted(SETTINGS) if key in settings and settings[key] != defaults().get(key))
     return ",".join(f"{key}={settings[key]}" for key in changed).replace("/", "_").replace(" ", "")
 
 

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,64 +15,19 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from maml_cli.errors import InputError, suggestion
-from maml_cli.model.settings import GROUPS
+from maml_cli.config.defaults import BUILT_IN, default_options
+from maml_cli.errors import InputError
 
-_PACKAGE = Path(__file__).parents[1]
-BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 HYDRA_VERSION = "1.3"
 
 _LOCK = threading.Lock()
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
-def options(group: str, user_dir: Path | None = None) -> list[str]:
-    return sorted({path.stem for root in (BUILT_IN, user_dir or BUILT_IN) for path in (root / group).glob("*.yaml")})
-
-
-def check_option(group: str, name: Any, user_dir: Path | None = None) -> None:
-    if name not in (known := options(group, user_dir)):
-        hint = suggestion(str(name), known, "Choose from " + ", ".join(known) + ".")
-        raise InputError(f"{group}={name}: there is no such {group}. {hint}")
-
-
-def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return nested values under dotted keys. A group's `name` goes under the group's own key."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        if isinstance(value, dict):
-            flat |= flattened(value, f"{prefix}{key}.")
-        else:
-            flat[prefix[:-1] if key == "name" and prefix[:-1] in GROUPS else f"{prefix}{key}"] = value
-    return flat
-
-
 def as_dict(config: Any) -> dict[str, Any]:
     """Return a config's content with its interpolations as they are written."""
     content: Any = OmegaConf.to_container(config)
     return content
-
-
-@cache
-def family_defaults(group: str, family: str) -> dict[str, Any]:
-    check_option(group, family)
-    return flattened({group: as_dict(OmegaConf.load(BUILT_IN / group / f"{family}.yaml"))})
-
-
-@cache
-def _built_in() -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """Return config.yaml's own keys, and the groups of its defaults list."""
-    config = as_dict(OmegaConf.load(BUILT_IN / "config.yaml"))
-    return config, [entry for entry in config.pop("defaults") if isinstance(entry, dict)]
-
-
-def defaults() -> dict[str, Any]:
-    """Return the built-in value of every key, which fills any gap in a user's config."""
-    values = dict(_built_in()[0])
-    for entry in _built_in()[1]:
-        for group in entry.keys() & GROUPS:
-            values |= family_defaults(group, entry[group])
-    return values
 
 
 def _find(name: str, user_dir: Path | None) -> Path:
@@ -97,7 +51,7 @@ def register_root(name: str, overrides: list[str], user_dir: Path | None) -> str
     """
     path, entries = _find(name, user_dir), list[Any]([name.removesuffix(".yaml")])
     if any(text.startswith("experiment=") for text in overrides) and "defaults" not in OmegaConf.load(path):
-        *groups, experiment = _built_in()[1]  # a preset needs the groups that this config leaves out
+        *groups, experiment = default_options()  # a preset needs the groups that this config leaves out
         entries = [*groups, *entries, experiment]
     node = {"defaults": [*entries, "_self_"], "hydra": {"searchpath": [f"file://{BUILT_IN}"]}}
     ConfigStore.instance().store(name="maml_run_root", node=node)

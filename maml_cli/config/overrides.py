@@ -10,11 +10,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
-from maml_cli.config.configs import options
-from maml_cli.errors import InputError, suggestion
+from maml_cli.config.defaults import check_key, options
+from maml_cli.errors import InputError
+from maml_cli.grid.axes import MAX_CELLS
 from maml_cli.inputs import formula
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING
-from maml_cli.request import MAX_CELLS, FigureChoice
+from maml_cli.request import FigureChoice
 
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 FIGURE_KEYS = tuple(f"figure.{name}" for name in FigureChoice.__annotations__)
@@ -38,20 +39,13 @@ def is_for_hydra(text: str) -> bool:
     return key_of(text).startswith(("hydra.", "hydra/")) and key_of(text) not in FOLDER_KEYS
 
 
-def check_key(key: str, shown: str) -> None:
-    if key not in KEYS:
-        close = [known for known in KEYS if known.endswith(f".{key}") or key == f"{known}.name"]
-        hint = f"Did you mean {' or '.join(close)}?" if close else suggestion(key, KEYS, "maml-run --help lists them.")
-        raise InputError(f"{shown}: there is no setting {key}. {hint}")
-
-
 def parse(text: str, multirun: bool) -> Override:
     key, raw = key_of(text), text.partition("=")[2].strip()
     if text.startswith("~"):
         raise InputError(f"{text}: a setting can't be removed. Give it a value, or leave it out.")
     if "=" not in text:
         raise InputError(f"{text}: write a setting as key=value, with no spaces, and quote a list: 'T=[10, 20]'.")
-    check_key(key, text)
+    check_key(key, text, KEYS)
     if not raw:
         raise InputError(f"{text}: give {key} a value.")
     try:

@@ -1,12 +1,12 @@
 """Multiplies each job's lists out into cells."""
 
 import contextlib
-import math
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
+from maml_cli.config.defaults import with_d_from_file
 from maml_cli.errors import InputError
+from maml_cli.grid.axes import check_size, combinations
 from maml_cli.grid.checks import check_cell
 from maml_cli.grid.resolution import Inputs, Resolver, check_formula, is_formula, naming
 from maml_cli.inputs import formula
@@ -14,7 +14,7 @@ from maml_cli.model.cell import Cell
 from maml_cli.model.laws import LAWS, Dependent
 from maml_cli.model.optimisers import SOLVERS
 from maml_cli.model.settings import SETTINGS, group_keys
-from maml_cli.request import MAX_CELLS, Job
+from maml_cli.request import Job
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,19 @@ class Point:
 
 def expand(jobs: list[Job], inputs: Inputs) -> list[Point]:
     """Return every distinct cell. Their order is the same for lists as for a sweep."""
-    grids, count = [], 0
-    for job in jobs:
-        grids.append({key: _items(key, job.settings[key]) for key in SETTINGS if key in job.settings})
-        count += math.prod(map(len, grids[-1].values()))
-        if count > MAX_CELLS:
-            raise InputError(
-                f"The grid has {count:,} cells or more, and the limit is {MAX_CELLS:,}. "
-                "Split it into several runs and merge them with maml-report."
-            )
+    check_size((_length(key, value) for key, value in job.settings.items()) for job in jobs)
+    spread: dict[tuple[str, str], list[Any]] = {}  # a sweep's jobs share most of their values
+
+    def items(key: str, value: Any) -> list[Any]:
+        if (key, repr(value)) not in spread:
+            spread[key, repr(value)] = _items(key, value)
+        return spread[key, repr(value)]
 
     ranks: dict[str, dict[Any, int]] = {key: {} for key in SETTINGS}
     found: dict[tuple, tuple[dict[str, Any], int]] = {}
-    for number, grid in enumerate(grids):
-        for values in product(*grid.values()):
-            given = _with_feature_spectrum(dict(zip(grid, values, strict=True)))
+    for number, job in enumerate(jobs):
+        for given in combinations({key: items(key, job.settings[key]) for key in SETTINGS if key in job.settings}):
+            given = _with_feature_spectrum(with_d_from_file(given) if job.file_may_set_d else given)
             order = tuple(seen.setdefault(given.get(key), len(seen)) for key, seen in ranks.items())
             found.setdefault(order, (given, number))
 
@@ -61,8 +59,18 @@ def _with_feature_spectrum(given: dict[str, Any]) -> dict[str, Any]:
     own: dict[str, Any] = {"data_path": None}
     if isinstance(law, Dependent):
         unread |= set(group_keys("spectrum"))
-        own = {"spectrum": law.spectrum} | ({"d": None} if law.setting == "data_path" else own)
+        own = {"spectrum": law.spectrum} | ({} if law.setting == "data_path" else own)
     return {key: value for key, value in given.items() if key not in unread} | own
+
+
+def _length(key: str, value: Any) -> int:
+    """Count a setting's values, repeats included, without making them."""
+    if isinstance(value, list):
+        return max(1, sum(_length(key, item) for item in value))
+    if not (isinstance(value, str) and SETTINGS[key].numeric) or "${" in value:
+        return 1
+    with naming(key, value):
+        return formula.length(value)
 
 
 def _items(key: str, value: Any) -> list[Any]:
@@ -88,6 +96,7 @@ def _spread(key: str, value: Any) -> list[Any]:
     if not setting.numeric:
         return [value]
     with naming(key, value):
+        formula.check_commas(value)
         items = None if "${" in value else formula.expand(value)
     checked = []
     for item in items or [value.strip()]:

@@ -1,6 +1,7 @@
 """Formulas: arithmetic and a few functions, read with Python's parser and never executed as code."""
 
 import ast
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from decimal import Decimal, localcontext
@@ -48,6 +49,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: np.greater_equal,
 }
 _SPACINGS = ("linspace", "geomspace")
+_LONE_SIGN = re.compile(r"[\w.)}]\s+([-+])(?=\S)")
 
 
 class FormulaError(InputError):
@@ -173,22 +175,45 @@ def _steepness(node: ast.expr) -> float:
     return sum(slopes) if function in (np.multiply, np.divide) else np.inf
 
 
+def check_commas(text: str) -> None:
+    """Refuse "-0.5 -0.25", which is far more likely two values than a difference."""
+    for sign in _LONE_SIGN.finditer(text):
+        before = text[: sign.start(1)]
+        if before.count("(") == before.count(")"):
+            raise FormulaError(
+                f"a comma seems to be missing after {before.split()[-1]}. "
+                f"For arithmetic, put spaces on both sides of the {sign[1]} or on neither"
+            )
+
+
+def _spacing(text: str) -> tuple[ast.Call | None, int]:
+    """Return a formula's linspace or geomspace, if it has one, and the number of values that it makes."""
+    calls = [node for node in ast.walk(_parse(text)) if isinstance(node, ast.Call) and _name(node.func) in _SPACINGS]
+    if not calls:
+        return None, 1
+    call = calls[0]
+    if len(calls) > 1 or len(call.args) != 3 or call.keywords or any(_names(call.args[2])):
+        raise FormulaError("write one linspace(first, last, count) or geomspace(first, last, count)")
+    count = float(evaluate(ast.unparse(call.args[2]), float))
+    if not (1 <= count <= MAX_POINTS and count.is_integer()):
+        raise FormulaError(f"the count must be a whole number from 1 to {MAX_POINTS}")
+    return call, int(count)
+
+
+def length(text: str) -> int:
+    """Return the number of values that a formula stands for, without making them."""
+    return _spacing(text)[1] if any(name in text for name in _SPACINGS) else 1
+
+
 def expand(text: str) -> list[float | str] | None:
     """Return the list that a formula's linspace or geomspace makes, or None if it has neither.
 
     Items that need no setting are numbers. The rest are formulas.
     """
-    tree = _parse(text)
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _name(node.func) in _SPACINGS]
-    if not calls:
+    tree, (call, count) = _parse(text), _spacing(text)
+    if call is None:
         return None
-    call = calls[0]
-    if len(calls) > 1 or len(call.args) != 3 or call.keywords or any(_names(call.args[2])):
-        raise FormulaError("write one linspace(first, last, count) or geomspace(first, last, count)")
-    count = float(_value(call.args[2], float))
-    if not (1 <= count <= MAX_POINTS and count.is_integer()):
-        raise FormulaError(f"the count must be a whole number from 1 to {MAX_POINTS}")
-    points = _points(_name(call.func) == "geomspace", *map(ast.unparse, call.args[:2]), count=int(count))
+    points = _points(_name(call.func) == "geomspace", *map(ast.unparse, call.args[:2]), count=count)
     if call is tree:
         return points
     items = [ast.unparse(tree).replace(ast.unparse(call), f"({point})") for point in points]

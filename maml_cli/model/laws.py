@@ -87,6 +87,7 @@ class Dependent:
         setting: the setting that only this law reads.
         population: builds the law of one cell.
         largest_d: the limit on d, since Σ is diagonalised.
+        sets_d: whether d is the number of columns of the file that `setting` names.
     """
 
     label: str
@@ -94,6 +95,7 @@ class Dependent:
     setting: str
     population: Callable[["Cell"], Population]
     largest_d: int
+    sets_d: bool = False
     gaussian = False
 
 
@@ -108,5 +110,7 @@ LAWS: dict[str, Law] = {
     "random_features": Dependent(
         "random features", "features", "input_dim", lambda cell: RandomFeatures(cell.d, cell.input_dim, cell.seed), 4096
     ),
-    "file": Dependent("own rows", "rows", "data_path", lambda cell: OwnRows(dict(cell.files)["data_path"]), 8192),
+    "file": Dependent(
+        "own rows", "rows", "data_path", lambda cell: OwnRows(dict(cell.files)["data_path"]), 8192, sets_d=True
+    ),
 }

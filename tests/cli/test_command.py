@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from maml_cli.config.configs import defaults
+from maml_cli.config.defaults import defaults
 from maml_cli.model.settings import SETTINGS, STEERING
 from tests.support import BIN, ROOT, SMALL, command, fingerprint, start, table, tables_text
 
