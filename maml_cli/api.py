@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from maml_cli.config.composition import Command, make_request
+from maml_cli.config.keywords import flatten
 from maml_cli.errors import InputError
-from maml_cli.model.settings import GROUPS
 from maml_cli.report.tables import Tables
 from maml_cli.runner.driver import drive
 
@@ -63,7 +62,7 @@ def run(
     """
     if not all(isinstance(override, str) for override in overrides):
         raise InputError("Give each override as a string such as 'T=100', and other values by keyword.")
-    values, arrays = _flatten(settings)
+    values, arrays = flatten(settings)
     arguments = [*overrides, *(f"{key}={value}" for key, value in values.items())]
     words = [word for word in overrides if word not in ("-m", "--multirun")]
     request = make_request(Command(words, arguments, multirun=True, values=values, arrays=arrays))
@@ -83,35 +82,3 @@ def run(
     results = Results(outcome.tables.results.copy())
     results._tables, results.folder, results.messages = outcome.tables, outcome.folder, messages
     return results
-
-
-def _flatten(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[tuple[str, str], Any]]:
-    """Return plain values under dotted keys, and the arrays that stand in for files."""
-    values: dict[str, Any] = {}
-    arrays = {}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            values |= {key if name == "name" else f"{key}.{name}": _plain(item) for name, item in value.items()}
-        elif key in GROUPS and isinstance(value, os.PathLike):
-            values |= {key: "file", f"{key}.path": os.fspath(value)}
-        elif key in GROUPS and not isinstance(value, str) and _holds_numbers(key, value):
-            values |= {key: "file", f"{key}.path": "<array>"}
-            arrays[key, "<array>"] = value
-        else:
-            values[key] = _plain(value)
-    return values, arrays
-
-
-def _holds_numbers(key: str, value: Any) -> bool:
-    try:
-        return np.asarray(value).dtype.kind != "U"
-    except ValueError:
-        raise InputError(f"{key}: the rows of the array differ in length.") from None
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return [_plain(item) for item in value] if hasattr(value, "__len__") and not isinstance(value, str) else value

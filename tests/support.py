@@ -13,7 +13,7 @@ import pandas as pd
 import maml_cli
 from maml_cli.config.composition import Command, make_request
 from maml_cli.grid.expansion import expand
-from maml_cli.grid.resolution import Inputs
+from maml_cli.inputs.sources import Inputs
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"

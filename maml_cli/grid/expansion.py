@@ -8,8 +8,9 @@ from maml_cli.config.defaults import with_d_from_file
 from maml_cli.errors import InputError
 from maml_cli.grid.axes import check_size, combinations
 from maml_cli.grid.checks import check_cell
-from maml_cli.grid.resolution import Inputs, Resolver, check_formula, is_formula, naming
+from maml_cli.grid.resolution import Resolver, check_formula, is_formula, naming
 from maml_cli.inputs import formula
+from maml_cli.inputs.sources import Inputs
 from maml_cli.model.cell import Cell
 from maml_cli.model.laws import LAWS, Dependent
 from maml_cli.model.optimisers import SOLVERS

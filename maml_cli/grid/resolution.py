@@ -1,7 +1,7 @@
 """Gives each formula its value, cell by cell."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from maml_cli.errors import InputError, suggestion
 from maml_cli.grid.checks import check_process, check_space
 from maml_cli.inputs import formula, sources
+from maml_cli.inputs.sources import Inputs
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions
 from maml_cli.model.settings import GROUPS, SETTINGS, TIE, group_keys
@@ -57,19 +58,6 @@ def check_formula(key: str, text: str, known: list[str] = _NAMES) -> None:
                 raise formula.FormulaError(f"{name} is not known. {hint}")
 
 
-class Inputs:
-    """The user's files, each read once."""
-
-    def __init__(self, arrays: Mapping[tuple[str, str], Any]) -> None:
-        self._arrays = arrays
-        self.loaded: dict[tuple[str, str], sources.Source] = {}
-
-    def source(self, group: str, path: str) -> sources.Source:
-        if (group, path) not in self.loaded:
-            self.loaded[group, path] = sources.load(group, path, self._arrays.get((group, path)))
-        return self.loaded[group, path]
-
-
 class Resolver:
     """Works out one cell's settings, each when it is first needed."""
 
@@ -91,7 +79,8 @@ class Resolver:
         return Cell.from_settings({key: _STAND_INS[key] for key in self._given} | self._known, files)
 
     def _source(self, group: str) -> sources.Source:
-        return self._inputs.source(group, self._value(f"{group}.path"))
+        column = self._value(f"{group}.column") if f"{group}.column" in self._given else None
+        return self._inputs.source(group, self._value(f"{group}.path"), column)
 
     def _value(self, name: str) -> Any:
         if name in self._known:

@@ -1,55 +1,96 @@
-"""The result columns, in order, and the settings that a set of cells sweeps."""
+"""Every result column, declared once, and the settings that a set of cells sweeps."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
 from typing import Any
 
 from maml_cli.model.settings import SETTINGS
 
-RESULTS: dict[str, type] = {
-    "empirical_risk": float,
-    "empirical_risk_se": float,
-    "bias_bound": float,
-    "variance_bound": float,
-    "upper_bound": float,
-    "lower_bound": float,
-    "exact_risk": float,
-    "exact_bias": float,
-    "exact_variance": float,
-    "bayes_error": float,
-    "bayes_error_se": float,
-    "empirical_test_loss": float,
-    "empirical_test_loss_se": float,
-    "exact_test_loss": float,
-    "train_loss": float,
-    "train_loss_se": float,
-    "alpha_max": float,
-    "alpha_stable": float,
-    "c": float,
-    "f": float,
-    "g": float,
-    "effective_dim": int,
-    "weight_head": float,
-    "weight_tail": float,
-    "lambda_1": float,
-    "trace": float,
-    "stopping_time": int,
-    "stopping_time_lower": int,
-    "stopping_time_upper": int,
-    "diverged": int,
-    "mc_reliable": bool,
-    "paper_conditions_met": bool,
-    "note": str,
+
+class Kind(Enum):
+    """Where a value comes from. Tables and figures decide by this how to label and draw it."""
+
+    SIMULATED = "simulated"  # from the trials, and to be trusted only where mc_reliable is true
+    EXACT = "exact"  # an expectation under the process itself; sampled moments may leave it an error
+    APPROXIMATION = "approximation"  # an expectation under a simpler process, so never labelled exact
+    BOUND = "bound"
+    PROPERTY = "property"  # of the problem or of the bounds; like a setting, it predicts no risk
+    REMARK = "remark"  # on the other columns of its row
+
+
+@dataclass(frozen=True)
+class Column:
+    """One result column.
+
+    Attributes:
+        label: its name in words.
+        symbol: its TeX, without dollars, if it has one.
+        error: the column that holds its standard error, if any.
+    """
+
+    type: type
+    kind: Kind
+    label: str
+    symbol: str = ""
+    error: str | None = None
+
+
+def _column(
+    name: str, kind: Kind, label: str, symbol: str = "", type: type = float, with_error: bool = False
+) -> dict[str, Column]:
+    """Return a column, followed by that of its standard error if it has one."""
+    column = Column(type, kind, label, symbol)
+    if not with_error:
+        return {name: column}
+    error = Column(float, kind, f"standard error of the {label}")
+    return {name: replace(column, error=f"{name}_se"), f"{name}_se": error}
+
+
+# In the order of the tables.
+COLUMNS: dict[str, Column] = {
+    **_column("empirical_risk", Kind.SIMULATED, "simulated excess risk", r"\hat{R}", with_error=True),
+    **_column("median_risk", Kind.SIMULATED, "median excess risk"),
+    **_column("bias_bound", Kind.BOUND, "bound on the bias"),
+    **_column("variance_bound", Kind.BOUND, "bound on the variance"),
+    **_column("upper_bound", Kind.BOUND, "upper bound"),
+    **_column("lower_bound", Kind.BOUND, "lower bound"),
+    **_column("exact_risk", Kind.EXACT, "exact excess risk", "R", with_error=True),
+    **_column("exact_bias", Kind.EXACT, "bias part of the risk", r"R_\mathrm{bias}", with_error=True),
+    **_column("exact_variance", Kind.EXACT, "variance part of the risk", r"R_\mathrm{var}", with_error=True),
+    **_column("gaussian_risk", Kind.APPROXIMATION, "excess risk of Gaussian data", r"R_\mathrm{Gauss}"),
+    **_column("bayes_error", Kind.EXACT, "Bayes error", r"L^*", with_error=True),
+    **_column("empirical_test_loss", Kind.SIMULATED, "simulated test loss", r"\hat{L}", with_error=True),
+    **_column("exact_test_loss", Kind.EXACT, "exact test loss", "L", with_error=True),
+    **_column("train_loss", Kind.SIMULATED, "training loss on the pool", r"\hat{L}_\mathrm{tr}", with_error=True),
+    **_column("alpha_max", Kind.PROPERTY, "largest step size of the bounds", r"\alpha_\mathrm{max}"),
+    **_column("alpha_stable", Kind.PROPERTY, "largest stable step size", r"\alpha_\mathrm{stable}", with_error=True),
+    **_column("c", Kind.PROPERTY, "fourth-moment constant", "c"),
+    **_column("f", Kind.PROPERTY, "noise constant of the upper bound", "f"),
+    **_column("g", Kind.PROPERTY, "noise constant of the lower bound", "g"),
+    **_column("effective_dim", Kind.PROPERTY, "effective dimension", type=int),
+    **_column("weight_head", Kind.PROPERTY, "meta-weight of the leading directions", r"\Xi_\mathrm{head}"),
+    **_column("weight_tail", Kind.PROPERTY, "meta-weight of the other directions", r"\Xi_\mathrm{tail}"),
+    **_column("lambda_1", Kind.PROPERTY, "largest eigenvalue", r"\lambda_1"),
+    **_column("trace", Kind.PROPERTY, "trace", r"\mathrm{tr}\,\Sigma"),
+    **_column("stopping_time", Kind.EXACT, "stopping time", r"t_\epsilon", type=int),
+    **_column("stopping_time_lower", Kind.BOUND, "lower bound on the stopping time", type=int),
+    **_column("stopping_time_upper", Kind.BOUND, "upper bound on the stopping time", type=int),
+    **_column("diverged", Kind.SIMULATED, "trials that overflowed", type=int),
+    **_column("mc_reliable", Kind.REMARK, "simulation reliable", type=bool),
+    **_column("paper_conditions_met", Kind.REMARK, "paper's conditions met", type=bool),
+    **_column("note", Kind.REMARK, "note", type=str),
 }
 NUMERIC = [
     *(key for key, setting in SETTINGS.items() if setting.numeric),
-    *(name for name, kind in RESULTS.items() if kind in (int, float)),
+    *(name for name, column in COLUMNS.items() if column.type in (int, float)),
 ]
 
 
 def as_given(settings: Mapping[str, Any], formulas: Mapping[str, str]) -> dict[str, Any]:
     """Return a cell's settings as the user gave them: a formula's text, and no d where a file set it."""
     given = {**settings, **formulas}
-    if given["spectrum"] == "file":
+    if given["spectrum"] == "file" or given.get("data_path"):
         del given["d"]
     return given
 

@@ -25,7 +25,7 @@ def merge(folders: list[Path]) -> tuple[Tables, list[str]]:
         if len(found) != planned:
             warnings.append(f"{folder} has only {len(found)} of {planned} cells: its run ended during the theory.")
         for record in found:
-            records.setdefault((record.process, record.settings["bounds"], record.settings["epsilon"]), record)
+            records.setdefault((record.process, record.settings["bounds"], record.settings.get("epsilon")), record)
             wanted[record.process] = max(record.trials, wanted.get(record.process, 0))
     if not records:
         raise InputError(f"{warnings[0]} Run its command again.")

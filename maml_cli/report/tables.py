@@ -2,22 +2,30 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from maml_cli.arrays import Floats
+from maml_cli.arrays import Floats, Ints
 from maml_cli.inputs import formula
 from maml_cli.model.settings import SETTINGS, TIE
-from maml_cli.report.columns import RESULTS, swept
-from maml_cli.report.statistics import monte_carlo
+from maml_cli.report.columns import COLUMNS, swept
+from maml_cli.report.statistics import monte_carlo, shared_errors, trial_test_losses
 from maml_cli.store.csv_file import write_csv
 from maml_cli.store.records import Record
 from maml_cli.store.trials import Trials
 
 _DIRECTION_COLUMNS = ("k", "multiplicity", "lambda", "h", "h_te", "xi", "bias", "variance")
 _SPREADSHEET_FORMULA = tuple("=+-@\t\r")
+
+
+class TrialLosses(NamedTuple):
+    """A cell's test losses at its last step. Trials of one seed with the same number share their draws."""
+
+    numbers: Ints
+    losses: Floats
+    shared_error: float  # what sampled moments leave in all of them alike; 0 for a closed form
 
 
 class Tables:
@@ -31,26 +39,30 @@ class Tables:
     @cached_property
     def results(self) -> pd.DataFrame:
         ends = np.cumsum(self._lengths) - 1
-        columns = {name: _typed(values[ends], RESULTS[name]) for name, values in self._along_curves.items()}
+        columns = {name: _typed(values[ends], COLUMNS[name].type) for name, values in self._along_curves.items()}
         return pd.concat([self._settings, pd.DataFrame(columns)], axis=1)
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        columns = {"step": _joined([record.prediction.steps for record in self.records], int)}
-        columns |= {name: _typed(values, RESULTS[name]) for name, values in self._along_curves.items()}
+        steps = [record.prediction.steps if "T" in record.settings else np.array([np.nan]) for record in self.records]
+        columns = {"step": _typed(_joined(steps, int), int)}
+        columns |= {name: _typed(values, COLUMNS[name].type) for name, values in self._along_curves.items()}
         return pd.concat([self._repeated(self._lengths), pd.DataFrame(columns)], axis=1)
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        counts: dict[str, int] = {}
-        for record, count in zip(self.records, self._counts, strict=True):
-            counts[record.process] = max(count, counts.get(record.process, 0))
-        found = {process: self.store.get(process) for process, count in counts.items() if count}
+        fullest: dict[str, Record] = {}
+        for record in self.records:
+            if record.trials > (fullest[record.process].trials if record.process in fullest else 0):
+                fullest[record.process] = record
+        risks = [self.trials_of(record)[1][:, :1, -1:].ravel() for record in fullest.values()]
+        losses = [self.test_losses(record) for record in fullest.values()]
         return pd.DataFrame(
             {
-                "process": np.repeat(np.array(list(counts), dtype=object), list(counts.values())),
-                "trial": _joined([trials[: counts[process]] for process, (trials, _) in found.items()], int),
-                "risk": _joined([values[: counts[process], 0, -1] for process, (_, values) in found.items()], float),
+                "process": np.repeat(np.array(list(fullest), dtype=object), list(map(len, risks))),
+                "trial": _joined([cell.numbers for cell in losses], int),
+                "risk": _joined(risks, float),
+                "test_loss": _joined([cell.losses for cell in losses], float),
             }
         )
 
@@ -77,12 +89,28 @@ class Tables:
         for name in ("results", "trials", "curves", *["directions"] * directions):
             write_csv(folder / f"{name}.csv", getattr(self, name))
 
-    def _trials_of(self, record: Record) -> tuple[np.ndarray, np.ndarray]:
+    def trials_of(self, record: Record) -> tuple[Ints, Floats]:
+        """Return a cell's trial numbers in order, and their values by trial, measure and step."""
         return self.store.get(record.process, below=record.trials)
+
+    def test_losses(self, record: Record) -> TrialLosses:
+        numbers, values = self.trials_of(record)
+        if not len(numbers):
+            return TrialLosses(numbers, np.empty(0), 0.0)
+        with np.errstate(all="ignore"):
+            losses, errors = trial_test_losses(record, values), shared_errors(record, values)
+        return TrialLosses(numbers, losses[:, -1], float(errors.test_loss[-1]))
+
+    def simulated(self, record: Record, chosen: Ints) -> dict[str, Any]:
+        """Return a cell's Monte Carlo columns at its last step, from only the trials with the `chosen` numbers."""
+        numbers, values = self.trials_of(record)
+        values = values[np.isin(numbers, chosen)]
+        columns = monte_carlo(record, values)[0] if len(values) else {}
+        return {name: curve[-1].item() for name, curve in columns.items()}
 
     @cached_property
     def _counts(self) -> list[int]:
-        return [len(self._trials_of(record)[0]) for record in self.records]
+        return [len(self.trials_of(record)[0]) for record in self.records]
 
     @property
     def unfinished(self) -> bool:
@@ -121,22 +149,23 @@ class Tables:
         """Every result column, with the cells' curves end to end."""
         count = int(self._lengths.sum())
         columns = {
-            name: np.full(count, "" if kind is str else np.nan, object if kind is str else float)
-            for name, kind in RESULTS.items()
+            name: np.full(count, "", object) if column.type is str else np.full(count, np.nan)
+            for name, column in COLUMNS.items()
         }
         start = 0
         for record, length, trials in zip(self.records, self._lengths.tolist(), self._counts, strict=True):
             theory, rows = record.prediction, slice(start, start + length)
-            found = theory.values | theory.curves
-            notes: list[tuple[str, Any]] = [(text, slice(None) if at is None else at) for text, at in theory.notes]
+            filled = theory.values | theory.curves
+            notes: list[tuple[str, Any]] = [
+                (text, slice(None) if points is None else points) for text, points in theory.notes
+            ]
             if trials < record.trials:
                 notes.append((f"Unfinished: {trials} of {record.trials} trials.", slice(None)))
             if trials:
-                with np.errstate(all="ignore"):
-                    measured, doubts = monte_carlo(record, self._trials_of(record)[1])
-                found |= measured
+                measured, doubts = monte_carlo(record, self.trials_of(record)[1])
+                filled |= measured
                 notes += [(text, where) for text, where in doubts if where.any()]
-            for name, value in found.items():
+            for name, value in filled.items():
                 columns[name][rows] = value
             texts = columns["note"][rows]
             for text, where in notes:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from maml_cli.errors import InputError
 from maml_cli.grid.expansion import Point, expand
-from maml_cli.grid.resolution import Inputs
+from maml_cli.inputs.messages import input_messages
+from maml_cli.inputs.sources import Inputs
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import LISTED_UP_TO, is_integrated
 from maml_cli.report.columns import as_given, swept
@@ -57,7 +58,7 @@ def make_plan(request: Request) -> Plan:
     if held > machine.memory():
         raise _too_large(held, f"trials={max(cell.trials for cell in cells)} for {len(cells):,} cell(s)")
 
-    messages = _input_messages(cells)
+    messages = input_messages(cells)
     reused = Trials()
     if request.resume:
         source = Path(request.resume).expanduser()
@@ -101,26 +102,3 @@ def _too_large(needed: int, cause: str) -> InputError:
         f"{cause}: this needs about {needed / 1e9:,.1f} GB of memory, and there are "
         f"{machine.memory() / 1e9:.1f} GB. Lower these, or split the run."
     )
-
-
-def _input_messages(cells: list[Cell]) -> list[str]:
-    """Say which basis each of the user's files was taken in."""
-    messages = []
-    for space in dict.fromkeys(cell.space for cell in cells):
-        spectrum = space.spectrum.source
-        others = [vector.source for vector in (space.task_cov, space.target) if vector.source]
-        rotated = bool(space.population or (spectrum and spectrum.values.ndim == 2))
-        if spectrum and rotated:
-            messages.append(f"{spectrum.label}: a covariance matrix, so the basis is its eigenbasis.")
-        elif spectrum:
-            zeroed = int((spectrum.values < 0).sum())
-            clipped = f", with {zeroed} tiny negative(s) set to 0" if zeroed else ""
-            messages.append(f"{spectrum.label}: {space.d} eigenvalues, ranked largest first{clipped}.")
-        for source in others:
-            if rotated:
-                taken = "in feature coordinates, and rotated into the eigenbasis"
-            else:
-                taken = "in the eigenbasis, " + ("reordered with the spectrum" if spectrum else "largest first")
-            diagonal = "; only its diagonal there is used" if source.values.ndim == 2 else ""
-            messages.append(f"{source.label}: taken {taken}{diagonal}.")
-    return list(dict.fromkeys(messages))

@@ -48,6 +48,7 @@ def save_records(folder: Path, records: list[Record]) -> None:
     for record in records:
         theory = record.prediction
         summary = {"steps": theory.steps.tolist(), "values": theory.values, "notes": theory.notes}
+        summary["checked"] = bool(theory.checked)
         described.append(vars(record) | {"prediction": summary | {"curves": list(theory.curves)}})
         curves += theory.curves.values()
     with atomic(folder / _NAME) as file:
@@ -72,5 +73,6 @@ def load_records(folder: Path) -> list[Record]:
         prediction = Prediction(
             np.array(theory["steps"]), theory["values"], dict(zip(names, rows, strict=True)), theory["notes"]
         )
+        prediction.checked = theory.get("checked", False)
         records.append(Record(**entry, prediction=prediction))
     return records

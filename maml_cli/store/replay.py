@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from omegaconf import OmegaConf
 
-from maml_cli.inputs.sources import Source
+from maml_cli.inputs.sources import InputKey, Source
 from maml_cli.model.settings import GROUPS, SETTINGS
 from maml_cli.request import Request
 from maml_cli.store.files import atomic, write_text
@@ -16,7 +16,7 @@ from maml_cli.store.files import atomic, write_text
 _HEADER = "# Reproduce this run with: maml-run -cd THIS_FOLDER -cn replay\n"
 
 
-def write_replay(folder: Path, request: Request, sources: Mapping[tuple[str, str], Source]) -> None:
+def write_replay(folder: Path, request: Request, sources: Mapping[InputKey, Source]) -> None:
     """Write the config, and a copy of the numbers of each input file."""
     jobs = [{key: job.settings[key] for key in SETTINGS if key in job.settings} for job in request.jobs]
     varied = {key for job in jobs for key in job if any(job[key] != other.get(key) for other in (jobs[0], jobs[-1]))}
@@ -37,10 +37,11 @@ def write_replay(folder: Path, request: Request, sources: Mapping[tuple[str, str
     if request.finding:
         config["finding"] = request.finding
 
-    for (group, path), source in sources.items():
+    for input_key, source in sources.items():
         copy = Path("inputs", f"{source.digest[:16]}.npy")
         (folder / copy).parent.mkdir(exist_ok=True)
         with atomic(folder / copy) as file:
             np.save(file, source.values)
-        config.setdefault("inputs", []).append({"group": group, "path": path, "copy": copy.as_posix()})
+        entry = dict(zip(("group", "path", "column"), input_key, strict=False))
+        config.setdefault("inputs", []).append(entry | {"copy": copy.as_posix()})
     write_text(folder / "replay.yaml", _HEADER + OmegaConf.to_yaml(config))

@@ -22,7 +22,7 @@ def test_huge_risks_have_a_finite_error():
     ],
 )
 def test_reliability(risks, exact, doubt):
-    theory = Prediction(np.array([9]), {"bayes_error": 1.0}, {"exact_risk": np.array([exact])})
+    theory = Prediction(np.array([9]), {"bayes_error": 1.0}, {"exact_risk": np.array([exact])}, checked=True)
     columns, notes = monte_carlo(Record({"alpha": 0.1}, {}, "p", ["risk"], theory), risks[:, None, None])
     assert columns["mc_reliable"][0] == (doubt is None)
     assert [doubt in text for text, where in notes if where[0]] == [True] * (doubt is not None)
