@@ -40,6 +40,7 @@ seed: 0             # chooses the trials' random numbers
 bounds: tight       # or paper, for the constants as printed
 epsilon: null       # the risk that the stopping time waits for
 moment_samples: 2048 # tasks sampled for moments that have no closed form
+label: null         # a name for these cells in legends and comparisons; give one to each of several cases
 
 ## Steering (these never change a number)
 workers: null       # threads; null takes all that the process may use

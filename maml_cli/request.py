@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from maml_cli.figures.choice import FigureChoice
+
 
 @dataclass(frozen=True)
 class Job:
@@ -15,17 +17,6 @@ class Job:
 
 
 @dataclass(frozen=True)
-class FigureChoice:
-    """What to draw. Whatever is None is chosen from the cells."""
-
-    x: str | None = None
-    lines: list[str] | None = None
-    panels: list[str] | None = None
-    columns: list[str] | None = None
-    title: str | None = None
-
-
-@dataclass(frozen=True)
 class Request:
     jobs: list[Job]
     workers: int | None
@@ -34,7 +25,7 @@ class Request:
     resume: str | None
     dry_run: bool
     arguments: list[str]  # the command's, or their equivalent for a call from Python
-    figure: FigureChoice = FigureChoice()
+    figure: FigureChoice = field(default_factory=FigureChoice)
     finding: str | None = None
     arrays: dict[tuple[str, str], Any] = field(default_factory=dict)  # stand-ins for files, by group and path
     folder: Path | None = None  # where the user wants the results

@@ -11,13 +11,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 from maml_cli.config import configs, overrides
 from maml_cli.config.defaults import Layer, check_key, check_option, check_used, defaults, flattened
-from maml_cli.config.overrides import FIGURE_KEYS, FOLDER_KEYS
+from maml_cli.config.overrides import FOLDER_KEYS
 from maml_cli.config.sweep import make_jobs
 from maml_cli.errors import InputError
-from maml_cli.figures.layout import check_choice, check_present
+from maml_cli.figures.choice import FigureChoice, as_key
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE
 from maml_cli.report.findings import check_finding
-from maml_cli.request import FigureChoice, Request
+from maml_cli.request import Request
 
 _HYDRA_FOLDERS = ("outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}", "multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}")
 
@@ -50,13 +50,13 @@ def make_request(command: Command) -> Request:
 
     jobs = make_jobs(base, cases, axes, command.config_dir)
     steering = {key: jobs[0].settings[key] for key in STEERING}
-    figure = _figure(jobs[0].settings)
+    typed = FigureChoice.from_keys({key: jobs[0].settings.get(key) for key in axes})
+    figure = typed.over(FigureChoice.from_keys(jobs[0].settings))
     chosen = {key: axes.get(key, [hydra[key.split(".")[1]]["dir"]])[0] for key in FOLDER_KEYS}
     folder = _folder(chosen, multirun, config, jobs[0].settings)
     jobs = [replace(job, settings={k: v for k, v in job.settings.items() if k in SETTINGS}) for job in jobs]
     check_used([job.settings for job in jobs])
-    typed = {key: values[0] for key, values in axes.items()}
-    check_present(_figure(typed), [job.settings for job in jobs], "figure.")
+    typed.check_present([job.settings for job in jobs], as_key)
     return Request(
         jobs=jobs,
         arguments=command.arguments,
@@ -94,16 +94,6 @@ def _compose(command: Command) -> tuple[DictConfig, bool, dict[str, list[Any]]]:
             name for value in axes[group] for name in (value if isinstance(value, list) and value else [value])
         ]
     return config, multirun, axes
-
-
-def _figure(settings: Layer) -> FigureChoice:
-    chosen: dict[str, Any] = {}
-    for key in FIGURE_KEYS:
-        if (value := settings.get(key)) is not None:
-            name, items = key.removeprefix("figure."), value if isinstance(value, list) else [value]
-            chosen[name] = str(value) if name in ("x", "title") else list(map(str, items))
-    check_choice(FigureChoice(**chosen), "figure.")
-    return FigureChoice(**chosen)
 
 
 def _folder(chosen: Layer, multirun: bool, config: DictConfig, settings: Layer) -> Path | None:

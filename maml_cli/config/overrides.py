@@ -12,13 +12,12 @@ from hydra.errors import HydraException
 
 from maml_cli.config.defaults import check_key, options
 from maml_cli.errors import InputError
+from maml_cli.figures.choice import FIGURE_KEYS
 from maml_cli.grid.axes import MAX_CELLS
 from maml_cli.inputs import formula
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING
-from maml_cli.request import FigureChoice
 
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
-FIGURE_KEYS = tuple(f"figure.{name}" for name in FigureChoice.__annotations__)
 KEYS = (*SETTINGS, *STEERING, "experiment", *FIGURE_KEYS, *FOLDER_KEYS)
 
 _TEXT_KEYS = {"resume", "figure.title", *FOLDER_KEYS, *(key for key in SETTINGS if key.endswith((".path", ".expr")))}
@@ -48,6 +47,8 @@ def parse(text: str, multirun: bool) -> Override:
     check_key(key, text, KEYS)
     if not raw:
         raise InputError(f"{text}: give {key} a value.")
+    if key in FIGURE_KEYS and key not in _TEXT_KEYS:  # FigureChoice reads these, as it does maml-report's flags
+        return Override(key, [None if raw == "null" else raw.strip("\"'")])
     try:
         values = _hydra_values(key, raw, text)
     except (HydraException, RecursionError):

@@ -14,12 +14,12 @@ from matplotlib.lines import Line2D
 
 from maml_cli.arrays import Floats
 from maml_cli.figures import labels
+from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.layout import Layout, choose
 from maml_cli.figures.scales import scale_x, scale_y, spans_decades
 from maml_cli.figures.series import STYLES, Painter
 from maml_cli.model.settings import SETTINGS
 from maml_cli.report.tables import Tables, evaluate
-from maml_cli.request import FigureChoice
 from maml_cli.store.files import atomic
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.

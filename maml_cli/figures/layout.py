@@ -1,14 +1,10 @@
 """Decides what a figure shows: its x axis, its lines, its panels and its quantities."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from maml_cli.errors import InputError, suggestion
+from maml_cli.figures.choice import FigureChoice
 from maml_cli.inputs import formula
 from maml_cli.model.settings import GROUPS, SETTINGS
-from maml_cli.report.columns import NUMERIC
-from maml_cli.request import FigureChoice
 from maml_cli.store.records import Record
 
 # Quantities that stand for several columns. Any other is a column or a formula of columns.
@@ -26,34 +22,6 @@ class Layout:
     panels: list[str]
     quantities: list[str]
     curves: bool  # whether x runs along the learning curves, and not from cell to cell
-
-
-def check_choice(choice: FigureChoice, prefix: str) -> None:
-    """Refuse unknown names. `prefix` is what stands before an option's name where the user typed it."""
-
-    def check(option: str, name: str, known: list[str], kind: str) -> None:
-        if name not in known:
-            raise InputError(f"{prefix}{option}={name}: {name} is not {kind}. {suggestion(name, known, '')}".strip())
-
-    for option, names in (("lines", choice.lines), ("panels", choice.panels)):
-        for name in names or []:
-            check(option, name, list(SETTINGS), "a setting")
-    for option, texts, words in (("x", [choice.x], SETTINGS), ("columns", choice.columns, COMPOSITES)):
-        for text in filter(None, texts or []):
-            try:
-                names = [] if text in words else formula.names(text) or [text]
-            except formula.FormulaError as error:
-                raise InputError(f"{prefix}{option}={text}: {error}.") from None
-            for name in names:
-                check(option, name, ["step", *NUMERIC], "a numeric column")
-
-
-def check_present(choice: FigureChoice, settings: Iterable[Mapping[str, Any]], prefix: str) -> None:
-    """Refuse a parameter that no cell has."""
-    absent = set(SETTINGS).difference(*settings)
-    for option, names in (("x", [choice.x]), ("lines", choice.lines), ("panels", choice.panels)):
-        for name in absent.intersection(names or []):
-            raise InputError(f"{prefix}{option}={name}: no cell has this setting. Choose another.")
 
 
 def bayes_error_moves(records: list[Record]) -> bool:

@@ -39,6 +39,7 @@ class Settings:
     of old run folders are all derived from these declarations.
     """
 
+    label: str | None = declare(Setting("text", optional=True), REPORT, neutral=None, meaning="case")
     spectrum: Vector = declare(
         _TEXT,
         TRAINING,

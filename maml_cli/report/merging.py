@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from maml_cli.errors import InputError
+from maml_cli.figures.choice import FigureChoice
 from maml_cli.report.tables import Tables
-from maml_cli.request import FigureChoice
 from maml_cli.store.folder import Manifest, check_readable
 from maml_cli.store.records import Record, load_records, save_records
 from maml_cli.store.trials import Trials

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from maml_cli.errors import InputError
+from maml_cli.figures.choice import FigureChoice, as_key
 from maml_cli.grid.expansion import Point, expand
 from maml_cli.inputs.messages import input_messages
 from maml_cli.inputs.sources import Inputs
@@ -53,6 +54,9 @@ def make_plan(request: Request) -> Plan:
     inputs = Inputs(request.arrays)
     points = expand(request.jobs, inputs)
     cells = [point.cell for point in points]
+    if request.figure != FigureChoice():
+        settings = [cell.settings() for cell in cells]
+        request.figure.check([*map(as_given, settings, (point.formulas for point in points))], settings, as_key)
     wanted = {process: cell.trials for process, cell in fullest(cells).items()}
     held = _table_bytes(cells, request.directions)
     if held > machine.memory():

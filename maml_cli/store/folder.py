@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from maml_cli.errors import InputError
-from maml_cli.request import FigureChoice
+from maml_cli.figures.choice import FigureChoice
 from maml_cli.store.files import write_text
 
 FORMAT_VERSION = 1

@@ -1,7 +1,6 @@
 """replay.yaml: a config that spells out every setting of a run, so that later defaults can't change it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +31,7 @@ def write_replay(folder: Path, request: Request, sources: Mapping[InputKey, Sour
     if varied:
         config["cases"] = [{key: value for key, value in job.items() if key in varied} for job in jobs]
     config |= {"directions": request.directions, "plot": request.plot}
-    if figure := {key: value for key, value in asdict(request.figure).items() if value is not None}:
-        config["figure"] = figure
+    config |= request.figure.config()
     if request.finding:
         config["finding"] = request.finding
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.figure import build
 from maml_cli.figures.layout import choose
 from maml_cli.report.tables import Tables
-from maml_cli.request import FigureChoice
 from tests.support import SMALL, run
 
 
