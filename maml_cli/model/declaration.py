@@ -32,6 +32,8 @@ class Setting:
             the setting is left out of process ids, and needs no theory to cover it. Folders from
             before it show this value.
         symbol, meaning: its TeX and its words in figures and tables.
+        phrase, if_none: how a legend names a value, and None, where `symbol = value` would be cryptic.
+        problem: whether it is part of the problem posed, and not of the method that solves it.
         tunable: whether it may be `best`.
     """
 
@@ -45,6 +47,9 @@ class Setting:
     neutral: Any = NO_NEUTRAL
     symbol: str = ""
     meaning: str = ""
+    phrase: str = ""
+    if_none: str = ""
+    problem: bool = False
     tunable: bool = False
 
     @property
@@ -98,5 +103,5 @@ class Setting:
 
 def declare(values: Setting, stage: Stage, parameters: dict[str, Setting] | None = None, **traits: Any) -> Any:
     """Return the dataclass field of a setting. A group's `parameters` become the keys `<group>.<name>`."""
-    own = {f".{name}": replace(setting, stage=stage) for name, setting in (parameters or {}).items()}
+    own = {f".{name}": replace(setting, stage=stage, problem=True) for name, setting in (parameters or {}).items()}
     return field(metadata={"": replace(values, stage=stage, **traits), **own})

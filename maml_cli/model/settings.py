@@ -39,7 +39,9 @@ class Settings:
     of old run folders are all derived from these declarations.
     """
 
-    label: str | None = declare(Setting("text", optional=True), REPORT, neutral=None, meaning="case")
+    label: str | None = declare(
+        Setting("text", optional=True), REPORT, neutral=None, meaning="case", phrase="{}", if_none="other cells"
+    )
     spectrum: Vector = declare(
         _TEXT,
         TRAINING,
@@ -52,6 +54,7 @@ class Settings:
             "scale": replace(_POSITIVE, meaning="scale of the spectrum"),
         },
         meaning="spectrum",
+        problem=True,
     )
     task_cov: Vector = declare(
         _TEXT,
@@ -63,6 +66,7 @@ class Settings:
             "scale": replace(_SIZE, symbol=r"\nu", meaning="task diversity"),
         },
         meaning="task covariance",
+        problem=True,
     )
     target: Vector = declare(
         _TEXT,
@@ -74,17 +78,30 @@ class Settings:
             "norm": Setting("float", optional=True, symbol=r"\|\theta^*\|", meaning="length of the mean task"),
         },
         meaning="mean task",
+        problem=True,
     )
-    data: str = declare(_choice(LAWS), DRAWS, neutral="gaussian", meaning="data")
-    data_path: str | None = declare(Setting("text", optional=True), DRAWS, neutral=None, meaning="rows")
-    input_dim: int = declare(Setting("int", 1, 1e4), DRAWS, meaning="inputs of the features")
+    data: str = declare(_choice(LAWS), DRAWS, neutral="gaussian", meaning="data", problem=True)
+    data_path: str | None = declare(Setting("text", optional=True), DRAWS, neutral=None, meaning="rows", problem=True)
+    input_dim: int = declare(Setting("int", 1, 1e4), DRAWS, meaning="inputs of the features", problem=True)
     learner: str = declare(_choice(LEARNERS), DRAWS, neutral="maml", meaning="learner")
-    adaptation: str | None = declare(_ADAPTATION, DRAWS, neutral=None, meaning="adaptation")
-    test_adaptation: str | None = declare(_ADAPTATION, TESTING, neutral=None, meaning="test adaptation")
-    inner_steps: int = declare(Setting("int", 1, 1000), DRAWS, neutral=1, symbol="k", meaning="inner steps")
-    meta_batch: int = declare(Setting("int", 1, 1e6), DRAWS, neutral=1, symbol="b", meaning="tasks per step")
+    adaptation: str | None = declare(_ADAPTATION, DRAWS, neutral=None, meaning="adaptation", if_none="own adaptation")
+    test_adaptation: str | None = declare(
+        _ADAPTATION, TESTING, neutral=None, meaning="test adaptation", if_none="tested as trained"
+    )
+    inner_steps: int = declare(
+        Setting("int", 1, 1000), DRAWS, neutral=1, symbol="k", meaning="inner steps", phrase="{} step(s)"
+    )
+    meta_batch: int = declare(
+        Setting("int", 1, 1e6), DRAWS, neutral=1, symbol="b", meaning="tasks per step", phrase="{} task(s) per step"
+    )
     task_pool: int | None = declare(
-        Setting("int", 1, 1e12, optional=True), DRAWS, neutral=None, symbol="N", meaning="tasks in the pool"
+        Setting("int", 1, 1e12, optional=True),
+        DRAWS,
+        neutral=None,
+        symbol="N",
+        meaning="tasks in the pool",
+        phrase="pool of {}",
+        if_none="fresh tasks",
     )
     solver: str = declare(_choice(SOLVERS), DRAWS, neutral="sgd", meaning="solver")
     iterate: str = declare(_choice(ITERATES), TESTING, neutral="average", meaning="iterate")
@@ -95,10 +112,18 @@ class Settings:
         meaning="schedule",
     )
     momentum: float = declare(
-        Setting("float", 0, 0.9999), TRAINING, neutral=0.0, symbol=r"\mu", meaning="momentum", tunable=True
+        Setting("float", 0, 0.9999),
+        TRAINING,
+        neutral=0.0,
+        symbol=r"\mu",
+        meaning="momentum",
+        phrase="momentum {}",
+        tunable=True,
     )
-    weight_decay: float = declare(_SIZE, TRAINING, neutral=0.0, symbol=r"\gamma", meaning="weight decay", tunable=True)
-    d: int = declare(_COUNT, DRAWS, symbol="d", meaning="dimension")
+    weight_decay: float = declare(
+        _SIZE, TRAINING, neutral=0.0, symbol=r"\gamma", meaning="weight decay", phrase="weight decay {}", tunable=True
+    )
+    d: int = declare(_COUNT, DRAWS, symbol="d", meaning="dimension", problem=True)
     T: int = declare(Setting("int", 1, 1e12), TESTING, symbol="T", meaning="SGD steps")
     n1: int = declare(_COUNT, DRAWS, symbol="n_1", meaning="inner samples")
     # Beyond 1e12, g = n2 min(π/h) would magnify rounding error.
@@ -109,7 +134,7 @@ class Settings:
         _RATE, TRAINING, symbol=r"\beta_\mathrm{tr}", meaning="training adaptation rate", tunable=True
     )
     beta_te: float = declare(_RATE, TESTING, symbol=r"\beta_\mathrm{te}", meaning="test adaptation rate", tunable=True)
-    sigma: float = declare(_SIZE, TRAINING, symbol=r"\sigma", meaning="label noise")
+    sigma: float = declare(_SIZE, TRAINING, symbol=r"\sigma", meaning="label noise", problem=True)
     bounds: str = declare(Setting("choice", choices=("tight", "paper")), REPORT, meaning="bounds")
     epsilon: float | None = declare(
         Setting("float", 1e-300, optional=True), REPORT, symbol=r"\epsilon", meaning="risk to reach"
