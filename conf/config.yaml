@@ -45,6 +45,7 @@ label: null         # a name for these cells in legends and comparisons; give on
 ## Steering (these never change a number)
 workers: null       # threads; null takes all that the process may use
 plot: true          # draw risk.png
+curves: true        # write curves.csv; false computes the theory at T alone
 directions: false   # write directions.csv, a row per eigendirection
 resume: null        # a run folder whose trials are reused
 dry_run: false      # list the cells and their cost, and write nothing

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from maml_cli.errors import InputError
 
 if TYPE_CHECKING:
-    from maml_cli.api import Results, run
+    from maml_cli.api import Results, load, run
 
-__all__ = ["InputError", "Results", "run"]
+__all__ = ["InputError", "Results", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

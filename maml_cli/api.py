@@ -1,18 +1,28 @@
-"""The Python interface."""
+"""The Python interface: running a grid, and loading saved runs."""
 
 import os
 import signal
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from warnings import warn
 
 import pandas as pd
 
 from maml_cli.config.composition import Command, make_request
 from maml_cli.config.keywords import flatten
 from maml_cli.errors import InputError
+from maml_cli.model.settings import SETTINGS
+from maml_cli.paths import user_path
+from maml_cli.report.columns import COLUMNS
+from maml_cli.report.merging import merge, reopen
 from maml_cli.report.tables import Tables
 from maml_cli.runner.driver import drive
+from maml_cli.store.folder import RunFolder
+
+# What displaying a result shows after the settings that vary, wherever it is filled.
+_HEADLINE = ["empirical_risk", "empirical_risk_se", "exact_risk", "exact_risk_se", "gaussian_risk"]
+_HEADLINE += ["empirical_test_loss", "exact_test_loss", "train_loss", "stopping_time", "mc_reliable", "note"]
 
 
 class Results(pd.DataFrame):
@@ -23,9 +33,36 @@ class Results(pd.DataFrame):
     folder: Path | None  # where the run was written, if anywhere
     messages: list[str]  # what the command would have said, such as how many trials it reused
 
+    @classmethod
+    def _of(cls, tables: Tables, folder: Path | None, messages: list[str]) -> "Results":
+        results = cls(tables.results.copy())
+        results._tables, results.folder, results.messages = tables, folder, messages
+        return results
+
+    def _headline(self) -> tuple[pd.DataFrame, str]:
+        """Return the settings that vary, the risks and any columns that the user added, and a line on the rest."""
+        varying = [key for key in SETTINGS if key in self and self[key].nunique(dropna=False) > 1]
+        filled = [name for name in _HEADLINE if name in self and (self[name].notna() & (self[name] != "")).any()]
+        own = {*SETTINGS, *(f"{key}_expr" for key in SETTINGS), "process", *COLUMNS}
+        shown = pd.DataFrame(self[[*varying, *filled, *(name for name in self if name not in own)]])
+        return (
+            shown,
+            f"{len(self):,} row(s); {shown.shape[1]} of {self.shape[1]} columns are shown, and .columns lists all.",
+        )
+
+    def __repr__(self) -> str:
+        shown, footer = self._headline()
+        limits = {name: pd.get_option(f"display.{name}") for name in ("max_rows", "min_rows", "max_colwidth")}
+        return f"{shown.to_string(**limits)}\n\n{footer}"
+
+    def _repr_html_(self) -> str | None:
+        shown, footer = self._headline()
+        html = shown._repr_html_()
+        return html and f"{html}<p>{footer}</p>"
+
     @property
     def curves(self) -> pd.DataFrame:
-        """The rows of curves.csv: one per cell and step."""
+        """The rows of curves.csv: one per cell and step. With curves=False, that is the last step alone."""
         return self._tables.curves
 
     @property
@@ -52,6 +89,8 @@ def run(
         progress: whether to show progress on standard error.
         settings: any setting, as a value, a formula or a sequence of them. `spectrum`, `task_cov`
             and `target` also take an array, a Path, or a dict such as {"name": "polynomial", "q": 3}.
+            `data_path` takes an array too. A list of arrays or Paths is a sweep, and `cases` is a
+            list of dicts of settings, one for each job.
 
     Returns:
         One row per cell. With dry_run=True, the plan is printed and the result is None.
@@ -66,7 +105,7 @@ def run(
     arguments = [*overrides, *(f"{key}={value}" for key, value in values.items())]
     words = [word for word in overrides if word not in ("-m", "--multirun")]
     request = make_request(Command(words, arguments, multirun=True, values=values, arrays=arrays))
-    folder = request.folder if output is None else Path(output).expanduser()
+    folder = request.folder if output is None else user_path(output, "output")
     if request.launcher and not folder:
         raise InputError("hydra/launcher: its jobs report through a folder. Give one with output=.")
 
@@ -79,6 +118,22 @@ def run(
         signal.raise_signal(outcome.signal)  # whatever was finished is saved; now the caller's handler acts
     if not outcome.finished or outcome.problems:
         raise RuntimeError("\n".join([*outcome.problems, *outcome.failures.values()]) or "The run was interrupted.")
-    results = Results(outcome.tables.results.copy())
-    results._tables, results.folder, results.messages = outcome.tables, outcome.folder, messages
-    return results
+    return Results._of(outcome.tables, outcome.folder, messages)
+
+
+def load(*folders: str | os.PathLike) -> Results:
+    """Return the results of saved runs, finished or not. Nothing is computed anew, and nothing is written.
+
+    One folder gives the rows that `run` returned. Several are merged as maml-report merges them.
+    `messages` names whatever was skipped, missing or damaged.
+
+    Raises:
+        InputError: if a folder doesn't exist or can't be read, or none of them is a run.
+    """
+    if not all(isinstance(folder, str | os.PathLike) for folder in folders):
+        raise InputError("Give each folder as a string or a Path. For a list of them, write load(*folders).")
+    runs, skipped = RunFolder.open_all(user_path(folder, "folder") for folder in folders)
+    tables, warnings = reopen(runs[0]) if len(runs) == 1 else merge(runs)
+    for warning in warnings:
+        warn(warning, stacklevel=2)
+    return Results._of(tables, runs[0].path if len(runs) == 1 else None, skipped + warnings)

@@ -30,4 +30,5 @@ class Request:
     arrays: dict[tuple[str, str], Any] = field(default_factory=dict)  # stand-ins for files, by group and path
     folder: Path | None = None  # where the user wants the results
     writes: bool = True
+    curves: bool = True
     launcher: dict[str, Any] | None = None  # Hydra's node, unless the jobs run in this process

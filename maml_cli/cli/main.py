@@ -101,6 +101,6 @@ def _conclude(request: "Request", outcome: "Outcome") -> int:
         kept = [word for word in request.arguments if key_of(word) not in ("resume", *FOLDER_KEYS)]
         state = "Interrupted" if outcome.signal else "Stopped"
         warn(f"{state} with {len(outcome.tables.records)} cell(s) finished. To resume:")
-        warn("  " + shlex.join([*_own_name(), *kept, f"resume={outcome.folder}"]))
+        warn("  " + shlex.join([*_own_name(), *kept, f"resume={outcome.resume}"]))
         return interrupted(outcome.signal) if outcome.signal else FAILED
     return FAILED if outcome.problems else DONE

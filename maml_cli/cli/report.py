@@ -1,6 +1,7 @@
 """The maml-report command: merges runs and redraws them, computing nothing anew."""
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from maml_cli.cli.entry import DONE, FAILED, Parser, enter, warn
@@ -40,7 +41,8 @@ def _report(arguments: list[str]) -> int:
     from maml_cli.store import folder
 
     typed = FigureChoice.read({name: getattr(flags, name) for name in OPTIONS}, as_flag)
-    saved = [folder.check_readable(path, str(path)).get("figure", {}) for path in flags.folders]
+    runs, skipped = folder.RunFolder.open_all(flags.folders)
+    saved = [run.manifest.get("figure", {}) for run in runs]
     choice = typed.over(FigureChoice(**saved[0])) if all(figure == saved[0] for figure in saved) else typed
     folder.check_free(flags.output, None)
 
@@ -49,13 +51,14 @@ def _report(arguments: list[str]) -> int:
     from maml_cli.report.merging import merge, save_merged
     from maml_cli.store.files import write_text
 
-    tables, warnings = merge(flags.folders)
+    tables, warnings = merge(runs)
     typed.check_present([one.settings for one in tables.records], as_flag)
-    for warning in warnings:
+    for warning in skipped + warnings:
         warn(warning)
-    output = folder.claim(flags.output, "--output")
+    merged = folder.RunFolder.claim(flags.output, "--output")
+    output = merged.path
     try:
-        save_merged(output, tables, ["maml-report", *arguments], choice, whole=not warnings)
+        save_merged(merged, tables, ["maml-report", *arguments], asdict(choice), whole=not warnings)
         for kind in choice.table or ["markdown"]:
             write_text(output / TABLE_FILES[kind], getattr(summary, kind)(tables, typed.columns))
         draw(tables, choice, [output / f"risk.{suffix}" for suffix in choice.format or ["png"]])

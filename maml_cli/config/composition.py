@@ -15,6 +15,7 @@ from maml_cli.config.overrides import FOLDER_KEYS
 from maml_cli.config.sweep import make_jobs
 from maml_cli.errors import InputError
 from maml_cli.figures.choice import FigureChoice, as_key
+from maml_cli.inputs.sources import path_key
 from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE
 from maml_cli.report.findings import check_finding
 from maml_cli.request import Request
@@ -118,9 +119,11 @@ def _saved_inputs(copies: Any, user_dir: Path | None, typed: Layer) -> dict[tupl
     """Return the copies of input files that a replay config names, unless a path was typed anew."""
     try:
         return {
-            (entry["group"], entry["path"]): np.load(Path(user_dir or "", entry["copy"]), mmap_mode="r")
+            tuple(entry[part] for part in ("group", "path", "column") if part in entry): np.load(
+                Path(user_dir or "", entry["copy"]), mmap_mode="r"
+            )
             for entry in copies
-            if f"{entry['group']}.path" not in typed
+            if path_key(entry["group"]) not in typed
         }
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"inputs: a saved input can't be read ({error}). Restore the inputs folder.") from None

@@ -158,6 +158,7 @@ TIE = re.compile(r"\$\{(" + "|".join(map(re.escape, SETTINGS)) + r")\}")
 STEERING = {
     "workers": Setting("int", 1, 1024, optional=True),
     "plot": Setting("bool"),
+    "curves": Setting("bool"),
     "directions": Setting("bool"),
     "resume": Setting("text", optional=True),
     "dry_run": Setting("bool"),

@@ -31,9 +31,14 @@ class TrialLosses(NamedTuple):
 class Tables:
     """results, curves, trials and directions for some cells. Each is built when first asked for."""
 
-    def __init__(self, records: list[Record], store: Trials, axes: list[str] | None = None) -> None:
-        """`axes` are the swept settings, where the records are only part of a grid."""
-        self.records, self.store = records, store
+    def __init__(
+        self, records: list[Record], store: Trials, axes: list[str] | None = None, has_curves: bool = True
+    ) -> None:
+        """`axes` are the swept settings, where the records are only part of a grid.
+
+        Without curves, as after curves=false, each record has its last step alone.
+        """
+        self.records, self.store, self.has_curves = records, store, has_curves
         self.axes = swept(record.given for record in records) if axes is None else axes
 
     @cached_property
@@ -86,7 +91,7 @@ class Tables:
         return np.repeat(np.arange(len(self.records)), self._lengths if "step" in rows else 1)
 
     def write(self, folder: Path, directions: bool = False) -> None:
-        for name in ("results", "trials", "curves", *["directions"] * directions):
+        for name in ("results", "trials", *["curves"] * self.has_curves, *["directions"] * directions):
             write_csv(folder / f"{name}.csv", getattr(self, name))
 
     def trials_of(self, record: Record) -> tuple[Ints, Floats]:

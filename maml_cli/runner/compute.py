@@ -11,6 +11,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints
 from maml_cli.model.cell import Cell
 from maml_cli.model.prediction import Prediction
+from maml_cli.request import Request
 from maml_cli.runner.threads import Stop, run_tasks
 from maml_cli.simulation.batches import Batch
 from maml_cli.store.trials import Trials
@@ -26,7 +27,7 @@ def _described(error: Exception) -> str:
 
 
 def predict(
-    cells: list[Cell], by_direction: bool, workers: int, stop: Stop, progress: Progress
+    cells: list[Cell], request: Request, workers: int, stop: Stop, progress: Progress
 ) -> tuple[dict[int, Prediction], Failures]:
     """Return the theory of each cell that was reached, under its place in the list."""
     from maml_cli.theory import prediction  # imports the compiler
@@ -34,7 +35,7 @@ def predict(
     found: dict[int, Prediction] = {}
     failures: Failures = {}
     for place, result in run_tasks(
-        lambda place: prediction.predict(cells[place], by_direction),
+        lambda place: prediction.predict(cells[place], request.directions, request.curves),
         range(len(cells)),
         workers,
         stop,

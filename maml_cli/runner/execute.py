@@ -1,15 +1,16 @@
 """Carries a plan out. The command and the Python function both come through here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 from maml_cli.report.tables import Tables
 from maml_cli.runner import compute
 from maml_cli.runner.plan import Plan
 from maml_cli.runner.threads import Stop
-from maml_cli.store import folder as run_folder
-from maml_cli.store.records import Record, save_records
+from maml_cli.store.folder import RunFolder, log_path, write_log
+from maml_cli.store.records import Record
 from maml_cli.store.replay import write_replay
 from maml_cli.store.trials import Trials
 
@@ -22,6 +23,7 @@ Reporter = Callable[[str, float], None]  # takes a phase's name and the share of
 class Outcome:
     tables: Tables  # of the finished cells
     folder: Path | None
+    resume: Path | str | None  # the folder that holds every trial so far: the old one, until the new one has copies
     finished: bool = False
     saved: bool = False
     signal: int | None = None  # that cut the run short
@@ -33,31 +35,35 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
     """Compute, and save whatever is finished, however the computing ends."""
     request, records = plan.request, list[Record]()
     with Stop().on_signals() as stop:
-        folder = run_folder.claim(request.folder) if request.writes else None
-        store = Trials(folder)
-        outcome = Outcome(Tables([], store), folder)
+        run = RunFolder.claim(request.folder) if request.writes else None
+        folder, store = (run.path, run.trial_writer()) if run else (None, Trials())
+        outcome = Outcome(Tables([], store), folder, request.resume or folder)
         try:
-            if folder:
+            if run:
                 command = ["maml-run", *request.arguments]
-                manifest = run_folder.Manifest(folder, command, plan.axes, len(plan.points), request.figure)
-                write_replay(folder, request, plan.inputs.loaded)
+                run.start(command, plan.axes, len(plan.points), request.curves, asdict(request.figure))
+                write_replay(run.path, request, plan.inputs.loaded)
             store.merge(plan.reused)
             store.save()
-            _compute(plan, outcome, records, store, stop, reporter, launch)
+            outcome.resume = folder
+            records = _predict(plan, outcome, stop, reporter)
+            if run:
+                run.write_records(records)
+            _simulate(plan, outcome, store, stop, reporter, launch)
         except OSError as error:
             outcome.problems.append(f"Stopped, since {folder} can't be written to: {error.strerror or error}.")
 
         finished = [record for record in records if store.has(record.process, record.trials)]
-        outcome.tables = Tables(finished, store, plan.axes)
+        outcome.tables = Tables(finished, store, plan.axes, request.curves)
         outcome.finished = len(finished) == len(plan.points)
         outcome.signal = None if outcome.finished else stop.signal
-        if folder:
+        if run:
             try:
-                outcome.tables.write(folder, request.directions)
+                outcome.tables.write(run.path, request.directions)
                 for job, text in outcome.failures.items():
-                    run_folder.write_log(folder, job, text)
+                    write_log(run.path, job, text)
                 if not outcome.problems:
-                    manifest.finish(outcome.finished)
+                    run.finish(outcome.finished)
                     outcome.saved = True
             except OSError as error:
                 outcome.problems.append(f"The tables could not be written to {folder}: {error.strerror or error}.")
@@ -65,41 +71,35 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
         _draw(outcome, plan, folder / "risk.png")
     for job, text in sorted(outcome.failures.items()):
         name = f"Job {job} ({request.jobs[job].label})" if request.jobs[job].label else f"Job {job}"
-        log = f" See {run_folder.log_path(folder, job)}" if folder else ""
+        log = f" See {log_path(folder, job)}" if folder else ""
         outcome.problems.append(f"{name} failed: {text.strip().splitlines()[-1].rstrip('.')}.{log}")
     return outcome
 
 
-def _compute(
-    plan: Plan,
-    outcome: Outcome,
-    records: list[Record],
-    store: Trials,
-    stop: Stop,
-    reporter: Reporter,
-    launch: Launch | None,
-) -> None:
-    def blame(failures: compute.Failures) -> None:
-        for point in plan.points:
-            if point.cell.process in failures:
-                outcome.failures.setdefault(point.job, failures[point.cell.process])
+def _blame(plan: Plan, outcome: Outcome, failures: compute.Failures) -> None:
+    for point in plan.points:
+        if point.cell.process in failures:
+            outcome.failures.setdefault(point.job, failures[point.cell.process])
 
-    def simulated(share: float) -> None:
-        reporter("Trials", share)
 
+def _predict(plan: Plan, outcome: Outcome, stop: Stop, reporter: Reporter) -> list[Record]:
     predictions, failures = compute.predict(
-        plan.cells, plan.request.directions, plan.theory_workers, stop, lambda share: reporter("Theory", share)
+        plan.cells, plan.request, plan.theory_workers, stop, partial(reporter, "Theory")
     )
-    blame(failures)
-    records += [Record.of(plan.points[i].cell, plan.points[i].formulas, predictions[i]) for i in sorted(predictions)]
-    if outcome.folder:
-        save_records(outcome.folder, records)
+    _blame(plan, outcome, failures)
+    return [Record.of(plan.points[i].cell, plan.points[i].formulas, predictions[i]) for i in sorted(predictions)]
+
+
+def _simulate(
+    plan: Plan, outcome: Outcome, store: Trials, stop: Stop, reporter: Reporter, launch: Launch | None
+) -> None:
     if not plan.batches or stop:
         return
+    progress = partial(reporter, "Trials")
     if launch and outcome.folder:
-        outcome.failures.update(launch(plan, outcome.folder, store, stop, simulated))
+        outcome.failures.update(launch(plan, outcome.folder, store, stop, progress))
     else:
-        blame(compute.simulate(plan.batches, store, plan.workers, stop, simulated))
+        _blame(plan, outcome, compute.simulate(plan.batches, store, plan.workers, stop, progress))
 
 
 def _draw(outcome: Outcome, plan: Plan, path: Path) -> None:

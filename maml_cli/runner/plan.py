@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from maml_cli.errors import InputError
 from maml_cli.figures.choice import FigureChoice, as_key
@@ -11,6 +10,7 @@ from maml_cli.inputs.messages import input_messages
 from maml_cli.inputs.sources import Inputs
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import LISTED_UP_TO, is_integrated
+from maml_cli.paths import user_path
 from maml_cli.report.columns import as_given, swept
 from maml_cli.request import Request
 from maml_cli.runner import machine
@@ -58,19 +58,18 @@ def make_plan(request: Request) -> Plan:
         settings = [cell.settings() for cell in cells]
         request.figure.check([*map(as_given, settings, (point.formulas for point in points))], settings, as_key)
     wanted = {process: cell.trials for process, cell in fullest(cells).items()}
-    held = _table_bytes(cells, request.directions)
+    held = _table_bytes(cells, request.directions, request.curves)
     if held > machine.memory():
         raise _too_large(held, f"trials={max(cell.trials for cell in cells)} for {len(cells):,} cell(s)")
 
     messages = input_messages(cells)
     reused = Trials()
     if request.resume:
-        source = Path(request.resume).expanduser()
-        folder.check_readable(source, f"resume={request.resume}")
-        messages += reused.load(source, wanted)
+        source = folder.RunFolder.open(user_path(request.resume, "resume"), f"resume={request.resume}")
+        messages += source.read_trials(reused, wanted)
         count = sum(len(reused.numbers(process)) for process in wanted)
         messages.append(f"Reused {count:,} of {sum(wanted.values()):,} trials from {request.resume}.")
-        if wanted and not count and (source / "replay.yaml").is_file():
+        if wanted and not count and (source.path / "replay.yaml").is_file():
             messages.append(f"To go on with that run's own cells, start from: -cd {request.resume} -cn replay")
     if request.writes:
         folder.check_free(request.folder, request.resume)
@@ -92,11 +91,11 @@ def _nodes(cell: Cell) -> int:
     return 2 * LISTED_UP_TO if is_integrated(cell.space) else cell.d
 
 
-def _table_bytes(cells: list[Cell], by_direction: bool) -> int:
+def _table_bytes(cells: list[Cell], by_direction: bool, curves: bool) -> int:
     total = _BASE_BYTES
     for cell in cells:
         trial = _TRIAL_BYTES + 3 * 8 * len(cell.measures) * len(cell.steps)
-        total += _ROW_BYTES * len(cell.steps) + cell.trials * trial
+        total += _ROW_BYTES * (len(cell.steps) if curves else 1) + cell.trials * trial
         total += _ROW_BYTES // 2 * _nodes(cell) if by_direction else 0
     return total
 

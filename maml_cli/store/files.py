@@ -1,5 +1,6 @@
 """Writing files whole or not at all, and reading arrays back."""
 
+import io
 import os
 import uuid
 import zipfile
@@ -10,7 +11,11 @@ from typing import IO
 
 import numpy as np
 
-DAMAGE = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)  # what reading a damaged .npz raises
+PARTS = "parts"  # the folder of the trials' files
+
+
+class DamagedError(Exception):
+    """A file is not as it was written."""
 
 
 @contextmanager
@@ -27,9 +32,21 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
-    with path.open("rb") as file, np.load(file) as saved:
-        return [saved[name] for name in names]
+def read_arrays(path: Path, *layouts: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """Return the arrays of an .npz, whose names must be those of one of the `layouts`.
+
+    Each is read to its end first, which makes zipfile test its checksum. np.load would believe a damaged shape.
+    """
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {Path(name).stem: np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()}
+    except FileNotFoundError:
+        raise
+    except Exception as error:  # a damaged zip directory can ask for any decompressor, or for a password
+        raise DamagedError(path) from error
+    if set(arrays) not in map(set, layouts):
+        raise DamagedError(path)
+    return arrays
 
 
 def write_text(path: Path, text: str) -> None:
@@ -39,3 +56,8 @@ def write_text(path: Path, text: str) -> None:
 
 def encoded(text: str) -> bytes:
     return text.encode("utf-8", errors="backslashreplace")
+
+
+def printable(text: str) -> str:
+    """Spell out the bytes of a file's name that are not UTF-8, which no table or font can take."""
+    return encoded(text).decode()

@@ -1,4 +1,4 @@
-"""A run's folder: claiming it, and its run.json."""
+"""A run's folder. Everything that reads or writes one goes through RunFolder."""
 
 import json
 import os
@@ -6,67 +6,143 @@ import platform
 import shlex
 import subprocess
 import uuid
-from dataclasses import asdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from maml_cli.errors import InputError
-from maml_cli.figures.choice import FigureChoice
-from maml_cli.store.files import write_text
+from maml_cli.paths import user_path
+from maml_cli.store.files import PARTS, DamagedError, write_text
+from maml_cli.store.migrations import migrate
+from maml_cli.store.records import FORMAT_VERSION, Record, read_records, write_records
+from maml_cli.store.trials import Trials
 
-FORMAT_VERSION = 1
-PARTS = "parts"  # made first, so it marks a folder as taken
-
+_MANIFEST, _CELLS = "run.json", "cells.npz"
 _OUTPUTS = Path("outputs")
-_OWN_NAMES = [PARTS, "run.json", "replay.yaml", "cells.npz", "inputs", "launcher", "table.md", "table.tex"]
+_OWN_NAMES = [PARTS, _MANIFEST, "replay.yaml", _CELLS, "inputs", "launcher", "table.md", "table.tex"]
 _OWN_NAMES += ["results.csv", "curves.csv", "trials.csv", "directions.csv", "risk.png", "risk.pdf", "risk.svg"]
 _PACKAGES = ("maml-run", "hydra-core", "omegaconf", "numpy", "numba", "pandas", "matplotlib")
+# What is read back from run.json. Each may be absent.
+_MANIFEST_TYPES = {"format_version": int, "axes": list, "cells": int, "curves": bool, "figure": dict}
 
 
-def _taken(folder: Path) -> InputError:
-    return InputError(f"{folder} holds results already, and they are never overwritten. Choose a new folder.")
+class NotARunError(InputError):
+    """A path exists, but maml-run didn't write it."""
+
+
+@dataclass
+class RunFolder:
+    """A folder, and its run.json as `manifest`. That is empty if the run was killed before it had one."""
+
+    path: Path
+    manifest: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, path: Path, shown: str | None = None) -> "RunFolder":
+        """Refuse what is not a run folder of a known format. `shown` is how the user named it."""
+        shown = shown or str(path)
+        if not os.path.lexists(path):
+            raise InputError(f"{shown}: no such folder. Give a folder that maml-run wrote.")
+        if not os.path.lexists(path / _MANIFEST):
+            if os.path.lexists(path / PARTS):
+                return cls(path)
+            raise NotARunError(f"{shown}: {_what_it_is(path)}. Give a folder that maml-run wrote.")
+        try:
+            manifest = json.loads((path / _MANIFEST).read_bytes())
+            _refuse_later(manifest["format_version"], shown)
+            if wrong := [key for key, kind in _MANIFEST_TYPES.items() if type(manifest.get(key, kind())) is not kind]:
+                raise TypeError(f"{wrong[0]} is not as it was written")
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{shown}: its run.json can't be read ({error}). Restore it or remove it.") from None
+        return cls(path, manifest)
+
+    @classmethod
+    def open_all(cls, paths: Iterable[Path]) -> tuple[list["RunFolder"], list[str]]:
+        """Return the runs among some paths, and a line for each stray file or folder that a wildcard swept up."""
+        runs, skipped, refusals = [], [], []
+        for path in dict.fromkeys(paths):
+            try:
+                runs.append(cls.open(path))
+            except NotARunError as refusal:
+                skipped.append(f"Skipped {path}: {_what_it_is(path)}.")
+                refusals.append(refusal)
+        if not runs:
+            raise refusals[0] if refusals else InputError("Give at least one folder that maml-run wrote.")
+        return runs, skipped
+
+    def read_records(self) -> list[Record]:
+        """Return the records, up to date: none, if the run ended before it had any."""
+        try:
+            saved = read_records(self.path / _CELLS)
+        except FileNotFoundError:
+            return []
+        except DamagedError:
+            raise InputError(
+                f"{self.path / _CELLS} is damaged. Run the command again with resume={self.path}."
+            ) from None
+        _refuse_later(saved.version, str(self.path))
+        return migrate(*saved)
+
+    def read_trials(self, store: Trials, wanted: Mapping[str, int]) -> list[str]:
+        """Add the `wanted` number of each process's trials to a store. Return a line for each damaged part."""
+        return store.load(self.path, wanted)
+
+    @classmethod
+    def claim(cls, path: Path | None, option: str = "hydra.run.dir") -> "RunFolder":
+        """Create a folder, by default a new one under outputs/. No two runs get the same."""
+        path = path or _OUTPUTS / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{uuid.uuid4().hex[:6]}"
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            (path / PARTS).mkdir()  # only one run can make it, so it marks the folder as taken
+        except OSError as error:
+            if os.path.lexists(path / PARTS):
+                raise _taken(path) from None
+            raise InputError(f"{path} can't be created: {error.strerror}. Choose another with {option}.") from None
+        return cls(path)
+
+    def start(self, command: list[str], axes: list[str], cells: int, curves: bool, figure: dict[str, Any]) -> None:
+        """Write run.json for a run that has not ended."""
+        self._write_manifest(
+            format_version=FORMAT_VERSION,
+            command=shlex.join(command),
+            axes=axes,
+            cells=cells,
+            curves=curves,
+            figure=figure,
+            versions={"python": platform.python_version(), **{name: metadata.version(name) for name in _PACKAGES}},
+            git_commit=_git_commit(),
+            host=platform.node(),
+            started=_now(),
+            ended=None,
+            finished=False,
+        )
+
+    def write_records(self, records: list[Record]) -> None:
+        write_records(self.path / _CELLS, records)
+
+    def trial_writer(self) -> Trials:
+        """Return an empty store that saves here whatever is added to it."""
+        return Trials(self.path)
+
+    def finish(self, finished: bool) -> None:
+        self._write_manifest(ended=_now(), finished=finished)
+
+    def _write_manifest(self, **entries: Any) -> None:
+        self.manifest |= entries
+        write_text(self.path / _MANIFEST, json.dumps(self.manifest, indent=2) + "\n")
 
 
 def check_free(folder: Path | None, resume: str | None) -> None:
     """Refuse a folder that holds results, or that lies in the one being resumed."""
     if folder and any(os.path.lexists(folder / name) for name in _OWN_NAMES):
         raise _taken(folder)
-    if resume and (folder or _OUTPUTS).resolve().is_relative_to(Path(resume).expanduser().resolve()):
+    if resume and (folder or _OUTPUTS).resolve().is_relative_to(user_path(resume, "resume").resolve()):
         raise InputError(f"resume={resume}: the new folder would lie inside it. Choose another with hydra.run.dir.")
-
-
-def claim(folder: Path | None, option: str = "hydra.run.dir") -> Path:
-    """Create a run's folder, by default a new one under outputs/. No two runs get the same."""
-    folder = folder or _OUTPUTS / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{uuid.uuid4().hex[:6]}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / PARTS).mkdir()
-    except OSError as error:
-        if (folder / PARTS).exists():
-            raise _taken(folder) from None
-        raise InputError(f"{folder} can't be created: {error.strerror}. Choose another with {option}.") from None
-    return folder
-
-
-def check_readable(folder: Path, shown: str) -> dict[str, Any]:
-    """Refuse what is not a run folder of a known format. Return its run.json, empty if it has none yet."""
-    if not (folder / "run.json").is_file():
-        if (folder / PARTS).is_dir():
-            return {}
-        found = "it has no run.json" if folder.is_dir() else "it is a file" if folder.exists() else "no such folder"
-        raise InputError(f"{shown}: {found}. Give a folder that maml-run wrote.")
-    try:
-        manifest = json.loads((folder / "run.json").read_bytes())
-        newer = manifest["format_version"] > FORMAT_VERSION
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{shown}: its run.json can't be read ({error}). Restore it or remove it.") from None
-    if newer:
-        raise InputError(
-            f"{shown}: a later release wrote it, in format {manifest['format_version']}. Upgrade maml-run."
-        )
-    return manifest
 
 
 def log_path(folder: Path, job: int) -> Path:
@@ -79,29 +155,17 @@ def write_log(folder: Path, job: int, text: str) -> None:
     write_text(log, text)
 
 
-class Manifest:
-    """Writes run.json when a run starts, and again when it ends."""
+def _taken(folder: Path) -> InputError:
+    return InputError(f"{folder} holds results already, and they are never overwritten. Choose a new folder.")
 
-    def __init__(self, folder: Path, command: list[str], axes: list[str], cells: int, figure: FigureChoice) -> None:
-        self._path = folder / "run.json"
-        self._content = {
-            "format_version": FORMAT_VERSION,
-            "command": shlex.join(command),
-            "axes": axes,
-            "cells": cells,
-            "figure": asdict(figure),
-            "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in _PACKAGES}},
-            "git_commit": _git_commit(),
-            "host": platform.node(),
-            "started": _now(),
-        }
-        self._write(ended=None, finished=False)
 
-    def finish(self, finished: bool) -> None:
-        self._write(ended=_now(), finished=finished)
+def _what_it_is(path: Path) -> str:
+    return "it has no run.json" if path.is_dir() else "it is a file"
 
-    def _write(self, **state: Any) -> None:
-        write_text(self._path, json.dumps(self._content | state, indent=2) + "\n")
+
+def _refuse_later(version: int, shown: str) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(f"{shown}: a later release wrote it, in format {version}. Upgrade maml-run.")
 
 
 def _now() -> str:

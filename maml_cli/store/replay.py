@@ -30,7 +30,7 @@ def write_replay(folder: Path, request: Request, sources: Mapping[InputKey, Sour
             config[key] = value
     if varied:
         config["cases"] = [{key: value for key, value in job.items() if key in varied} for job in jobs]
-    config |= {"directions": request.directions, "plot": request.plot}
+    config |= {"curves": request.curves, "directions": request.directions, "plot": request.plot}
     config |= request.figure.config()
     if request.finding:
         config["finding"] = request.finding

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
-from maml_cli.store.files import DAMAGE, atomic, read_arrays
-from maml_cli.store.folder import PARTS
+from maml_cli.store.files import PARTS, DamagedError, atomic, read_arrays
 
 Block = tuple[str, Ints, Floats]
 
@@ -104,7 +103,7 @@ class Trials:
                     self._keep(_read(path), wanted)
                 except FileNotFoundError:
                     unread = True
-                except DAMAGE:
+                except DamagedError:
                     damaged.append(f"{path} is damaged, so its trials are left out.")
         return damaged
 
@@ -115,7 +114,9 @@ class Trials:
 
 
 def _read(path: Path) -> Iterator[Block]:
-    processes, shapes, numbers, values = read_arrays(path, "process", "shape", "trial", "values")
+    names = ("process", "shape", "trial", "values")
+    arrays = read_arrays(path, names)
+    processes, shapes, numbers, values = (arrays[name] for name in names)
     for process, shape, some_numbers, some_values in zip(
         processes.tolist(),
         shapes,

@@ -16,10 +16,11 @@ from maml_cli.theory.moments import adapted_ratio, bayes_error, moments
 from maml_cli.theory.stopping import UnknownValueError, first_crossing
 
 
-def predict(cell: Cell, by_direction: bool = False) -> Prediction:
+def predict(cell: Cell, by_direction: bool = False, curves: bool = True) -> Prediction:
     """Return all that the theory says of a cell along its curve."""
     found = directions(cell.space)
-    out = Prediction(cell.steps, {"lambda_1": float(found.lam[0]), "trace": found.trace, "paper_conditions_met": False})
+    steps = cell.steps if curves else cell.steps[-1:]
+    out = Prediction(steps, {"lambda_1": float(found.lam[0]), "trace": found.trace, "paper_conditions_met": False})
     with np.errstate(all="ignore"):
         if not cell.scoring is not Scoring.CLOSED_FORM:
             out.values["bayes_error"] = bayes_error(cell)
