@@ -6,10 +6,13 @@ Bayes error      = ½ [Σ ν h_te + σ² + σ² E tr(NᵀΣN)]
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from maml_cli.arrays import Floats
 from maml_cli.model.cell import Cell, Scoring
 from maml_cli.model.directions import directions
 from maml_cli.model.laws import Independent
+from maml_cli.model.sampling.adapted import Sampled, sampled
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,27 @@ class OneStep:
         return ((1 - self.beta * lam) ** 2 + spread)[None]
 
     @property
-    def noise(self) -> list[float]:
+    def noise(self) -> Floats:
         """E tr(NᵀΣN) = β² Σλ²/n. Lemma A.1, with the Σλ² that its statement drops."""
-        return [self.beta**2 * self.trace_squared / self.n]
+        return np.array([self.beta**2 * self.trace_squared / self.n])
 
 
-def scorer(cell: Cell) -> OneStep:
+def scorer(cell: Cell) -> OneStep | Sampled:
     """Return the test-time moments of a cell that is not scored on test tasks of its own.
 
     Its `ratios(λ)` has the estimate of h_te/λ in row 0. If that is sampled, the other rows are
     replicates for `sampling.errors.standard_error`, and `doubt` says why, if it can't be known.
     """
-    assert cell.scoring is Scoring.CLOSED_FORM
+    if cell.scoring is not Scoring.CLOSED_FORM:
+        assert isinstance(cell.law, Independent)
+        return sampled(cell.space, cell.law, cell.m, cell.moment_samples, cell.adapts_in_testing, cell.beta_te)
     beta = cell.beta_te if cell.adapts_in_testing.degree(cell.beta_te) else 0.0
     kappa = cell.law.fourth_moment if isinstance(cell.law, Independent) else 3.0  # which needs no κ at β = 0
     return OneStep(directions(cell.space).trace_squared, cell.m, beta, kappa)
+
+
+def bayes_error(cell: Cell) -> Floats:
+    """Return the test loss of ω = θ*, by version."""
+    space, adapted = directions(cell.space), scorer(cell)
+    from_tasks = adapted.ratios(space.lam) @ (space.multiplicity * space.nu * space.lam)
+    return (from_tasks + cell.sigma**2 * (1 + adapted.noise)) / 2

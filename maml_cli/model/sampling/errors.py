@@ -11,6 +11,7 @@ from maml_cli.arrays import Floats
 
 GROUPS = 16
 VERSIONS = GROUPS + 2
+_ROUNDING = 1e-13  # all that is left where the controls fix a mean exactly
 
 
 def standard_error(versions: Floats) -> Floats:
@@ -22,4 +23,4 @@ def standard_error(versions: Floats) -> Floats:
     unit = np.where(versions[0] != 0, np.abs(versions[0]), 1.0)  # keeps the squares inside float64
     scaled = versions / unit
     jackknife = (GROUPS - 1) ** 2 / (GROUPS - 3) * scaled[1:-1].var(axis=0)
-    return unit * np.sqrt(jackknife + (scaled[-1] - scaled[0]) ** 2)
+    return unit * np.sqrt(jackknife + (scaled[-1] - scaled[0]) ** 2 + (_ROUNDING * scaled[0]) ** 2)
