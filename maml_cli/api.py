@@ -4,7 +4,7 @@ import os
 import signal
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from warnings import warn
 
 import pandas as pd
@@ -12,13 +12,18 @@ import pandas as pd
 from maml_cli.config.composition import Command, make_request
 from maml_cli.config.keywords import flatten
 from maml_cli.errors import InputError
+from maml_cli.figures.choice import FigureChoice
 from maml_cli.model.settings import SETTINGS
 from maml_cli.paths import user_path
 from maml_cli.report.columns import COLUMNS
 from maml_cli.report.merging import merge, reopen
+from maml_cli.report.presentation import Report
 from maml_cli.report.tables import Tables
 from maml_cli.runner.driver import drive
 from maml_cli.store.folder import RunFolder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # What displaying a result shows after the settings that vary, wherever it is filled.
 _HEADLINE = ["empirical_risk", "empirical_risk_se", "exact_risk", "exact_risk_se", "gaussian_risk"]
@@ -28,15 +33,17 @@ _HEADLINE += ["empirical_test_loss", "exact_test_loss", "train_loss", "stopping_
 class Results(pd.DataFrame):
     """The rows of results.csv. The other tables hang on this object, but not on frames made from it."""
 
-    _metadata = ["_tables", "folder", "messages"]  # noqa: RUF012 (pandas' own convention)
+    _metadata = ["_tables", "_choice", "folder", "messages"]  # noqa: RUF012 (pandas' own convention)
     _tables: Tables
+    _choice: FigureChoice  # the run's own figure.* and report.*
     folder: Path | None  # where the run was written, if anywhere
     messages: list[str]  # what the command would have said, such as how many trials it reused
 
     @classmethod
-    def _of(cls, tables: Tables, folder: Path | None, messages: list[str]) -> "Results":
+    def _of(cls, tables: Tables, choice: FigureChoice, folder: Path | None, messages: list[str]) -> "Results":
         results = cls(tables.results.copy())
         results._tables, results.folder, results.messages = tables, folder, messages
+        results._choice = choice
         return results
 
     def _headline(self) -> tuple[pd.DataFrame, str]:
@@ -74,6 +81,40 @@ class Results(pd.DataFrame):
     def directions(self) -> pd.DataFrame:
         """The rows of directions.csv, if the run had directions=True."""
         return self._tables.directions
+
+    def plot_risk(self, ax: Any = None, **options: Any) -> "Figure":
+        """Return the run's picture as a matplotlib figure, or draw it into `ax` and return the figure of that.
+
+        >>> results.plot_risk(x="T", lines="learner", width=3.25).savefig("risk.pdf")
+
+        Args:
+            ax: your axes, or a sequence of them with one for each panel.
+            options: maml-report's, under the names of the `figure.*` and `report.*` keys.
+        """
+        return self._report(options).picture(ax)
+
+    def best_over(self, *keys: str) -> pd.DataFrame:
+        """Return the rows of best.csv: of those that differ only in `keys`, the one with the least test loss."""
+        return self._comparison("best", "best_over", {"best_over": ",".join(keys) or None, "versus": False})
+
+    def versus(self, baseline: str | None = None, best_over: Any = None, **values: Any) -> pd.DataFrame:
+        """Return the rows of comparison.csv. Name the baseline as "beta_tr=0", or as beta_tr=0."""
+        named = [*[baseline] * bool(baseline), *(f"{key}={value}" for key, value in values.items())]
+        return self._comparison("comparison", "versus", {"versus": named or None, "best_over": best_over})
+
+    def summary_table(self, kind: str = "markdown", **options: Any) -> str:
+        """Return the text of table.md, or with "latex" of table.tex. The options are those of `plot_risk`."""
+        return self._report(options | {"table": [kind]}).table(kind)
+
+    def _report(self, options: dict[str, Any]) -> Report:
+        return Report.checked(self._tables, FigureChoice.read(options), self._choice)
+
+    def _comparison(self, name: str, option: str, options: dict[str, Any]) -> pd.DataFrame:
+        saved = FigureChoice(best_over=self._choice.best_over, versus=self._choice.versus)
+        frames = Report.checked(self._tables, FigureChoice.read(options), saved).comparisons
+        if name not in frames:
+            raise InputError(f"{option}: name a setting, since the run had no report.{option}.")
+        return frames[name]
 
 
 def run(
@@ -118,7 +159,7 @@ def run(
         signal.raise_signal(outcome.signal)  # whatever was finished is saved; now the caller's handler acts
     if not outcome.finished or outcome.problems:
         raise RuntimeError("\n".join([*outcome.problems, *outcome.failures.values()]) or "The run was interrupted.")
-    return Results._of(outcome.tables, outcome.folder, messages)
+    return Results._of(outcome.tables, request.figure, outcome.folder, messages)
 
 
 def load(*folders: str | os.PathLike) -> Results:
@@ -136,4 +177,5 @@ def load(*folders: str | os.PathLike) -> Results:
     tables, warnings = reopen(runs[0]) if len(runs) == 1 else merge(runs)
     for warning in warnings:
         warn(warning, stacklevel=2)
-    return Results._of(tables, runs[0].path if len(runs) == 1 else None, skipped + warnings)
+    choice = FigureChoice.saved([run.manifest for run in runs])
+    return Results._of(tables, choice, runs[0].path if len(runs) == 1 else None, skipped + warnings)

@@ -87,11 +87,12 @@ def _own_name() -> list[str]:
 
 def _conclude(request: "Request", outcome: "Outcome") -> int:
     from maml_cli.config.overrides import FOLDER_KEYS, key_of
+    from maml_cli.figures.choice import FigureChoice
     from maml_cli.report.findings import describe
-    from maml_cli.report.summary import terminal
+    from maml_cli.report.presentation import Report
 
     if outcome.tables.records:
-        print(terminal(outcome.tables))
+        print((outcome.report or Report(outcome.tables, FigureChoice())).terminal())
     if request.finding and outcome.finished:
         print(f"\n{describe(request.finding, outcome.tables)}\n")
     print(f"Results: {outcome.folder}", flush=True)

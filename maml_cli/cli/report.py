@@ -1,17 +1,19 @@
 """The maml-report command: merges runs and redraws them, computing nothing anew."""
 
 import argparse
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from maml_cli.cli.entry import DONE, FAILED, Parser, enter, warn
-from maml_cli.figures.choice import OPTIONS, TABLE_FILES, FigureChoice, as_flag
+from maml_cli.figures.choice import OPTIONS, FigureChoice, as_flag
 
 _EXAMPLES = """\
 examples:
   maml-report outputs/A outputs/B
   maml-report outputs/* --x beta_tr --lines n1 --panels spectrum --format pdf --table latex
   maml-report outputs/A --x step --columns 'exact_risk*step'
+  maml-report outputs/A --width 3.25 --no-caption --format pdf --slope -0.5
+  maml-report outputs/A --best-over alpha --versus learner=maml --heatmap sigma,n1
 """
 
 
@@ -42,28 +44,24 @@ def _report(arguments: list[str]) -> int:
 
     typed = FigureChoice.read({name: getattr(flags, name) for name in OPTIONS}, as_flag)
     runs, skipped = folder.RunFolder.open_all(flags.folders)
-    saved = [run.manifest.get("figure", {}) for run in runs]
-    choice = typed.over(FigureChoice(**saved[0])) if all(figure == saved[0] for figure in saved) else typed
     folder.check_free(flags.output, None)
 
-    from maml_cli.figures.figure import draw
-    from maml_cli.report import summary
     from maml_cli.report.merging import merge, save_merged
-    from maml_cli.store.files import write_text
+    from maml_cli.report.presentation import Report
 
     tables, warnings = merge(runs)
-    typed.check_present([one.settings for one in tables.records], as_flag)
+    saved = FigureChoice.saved([run.manifest for run in runs])
+    report = Report.checked(tables, typed, replace(saved, table=saved.table or ["markdown"]), as_flag)
     for warning in skipped + warnings:
         warn(warning)
     merged = folder.RunFolder.claim(flags.output, "--output")
     output = merged.path
     try:
-        save_merged(merged, tables, ["maml-report", *arguments], asdict(choice), whole=not warnings)
-        for kind in choice.table or ["markdown"]:
-            write_text(output / TABLE_FILES[kind], getattr(summary, kind)(tables, typed.columns))
-        draw(tables, choice, [output / f"risk.{suffix}" for suffix in choice.format or ["png"]])
+        save_merged(merged, tables, ["maml-report", *arguments], asdict(report.choice), whole=not warnings)
+        report.write_tables(output)
+        report.write_picture(output)
     except OSError as error:
         warn(f"Error: {output} can't be written to: {error.strerror or error}.")
         return FAILED
-    print(f"{summary.terminal(tables)}\nResults: {output}")
+    print(f"{report.terminal(typed.columns)}\nResults: {output}")
     return DONE

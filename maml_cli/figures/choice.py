@@ -65,6 +65,8 @@ def _two_axes(value: Any) -> list[str]:
 
 def _versus(value: Any) -> str:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if value is False or not text:  # sets a run's own aside
+        return ""
     _settings(list(conditions(text)))
     return text
 
@@ -152,6 +154,12 @@ class FigureChoice:
         """Read the `figure.*` and `report.*` keys among a run's settings."""
         return cls.read({name: settings.get(as_key(name)) for name in OPTIONS}, as_key)
 
+    @classmethod
+    def saved(cls, manifests: Sequence[Mapping[str, Any]]) -> "FigureChoice":
+        """Return the choice that some runs were made with, if it is the same for all."""
+        first, *others = (cls.read(manifest.get("figure", {})) for manifest in manifests)
+        return first if all(other == first for other in others) else cls()
+
     def config(self) -> dict[str, dict[str, Any]]:
         """Return what was chosen, as the sections of a run's config."""
         sections: dict[str, dict[str, Any]] = {}
@@ -170,7 +178,9 @@ class FigureChoice:
             dropped += ["heatmap"]
         if self.x or "x" in dropped:
             dropped += ["xscale", "slope"]
-        if self.columns or (self.versus and not saved.versus):
+        if self.versus == "":
+            dropped += ["title"]
+        if self.columns or (self.versus is not None and bool(self.versus) != bool(saved.versus)):
             dropped += ["columns", "yscale", "slope"]
         return replace(saved, **dict.fromkeys(dropped) | self._chosen())
 

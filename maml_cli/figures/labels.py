@@ -1,105 +1,141 @@
-"""The words on a figure. The user's own text is never read as TeX."""
+"""The words and symbols of figures and LaTeX tables, all derived from the declarations."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from maml_cli.figures import tex
+from maml_cli.figures.tex import plain
+from maml_cli.inputs import formula
+from maml_cli.model.laws import LAWS
+from maml_cli.model.learners import LEARNERS
+from maml_cli.model.optimisers import ITERATES, SOLVERS
 from maml_cli.model.settings import GROUPS, SETTINGS, TIE
-from maml_cli.report.tables import Tables
-from maml_cli.report.text import short
+from maml_cli.report.matching import Given
+from maml_cli.report.quantities import DECLARED, FAMILIES, FAMILY_OF
 
-_SYMBOLS = {
-    "alpha": r"$\alpha$",
-    "beta_tr": r"$\beta_\mathrm{tr}$",
-    "beta_te": r"$\beta_\mathrm{te}$",
-    "sigma": r"$\sigma$",
-    "epsilon": r"$\epsilon$",
-    "n1": "$n_1$",
-    "n2": "$n_2$",
-    "m": "$m$",
-    "d": "$d$",
-    "T": "$T$",
-    "lambda_1": r"$\lambda_1$",
-}
-_MEANINGS = {
-    "alpha": "step size",
-    "beta_tr": "training adaptation rate",
-    "beta_te": "test adaptation rate",
-    "sigma": "label noise",
-    "n1": "inner samples",
-    "n2": "outer samples",
-    "m": "test samples",
-    "d": "dimension",
-    "T": "SGD steps",
-}
-_QUANTITIES = {
-    "risk": "excess risk",
-    "exact_risk": "exact excess risk",
-    "empirical_risk": "empirical excess risk",
-    "test_loss": "test loss",
-    "train_loss": "training loss on the pool",
-    "stopping_time": "stopping time",
-    "step": "SGD step",
-    "step/task_pool": "passes over the pool",
-    "exact_variance": "variance part of the risk",
-}
-_FIRST = ("alpha", "beta_tr", "beta_te", "T", "d", "n1", "n2", "m", "sigma")
-_UNREMARKABLE = {"inner_steps": 1, "meta_batch": 1, "task_pool": None, "epsilon": None, "target.norm": None}
-_UNREMARKABLE |= {"spectrum.scale": 1, "target.scale": 1}
+_LABELLED: dict[str, Mapping[str, Any]] = {"solver": SOLVERS, "learner": LEARNERS, "data": LAWS, "iterate": ITERATES}
+_SPELLED = {"logdecay": "log-decay", "loggrowth": "log-growth", "inverse_sqrt": "inverse square root"}
+_SPELLED |= {"paper": "the paper's", "file": "own", "formula": "own"}
+_WORDS = {"step": "SGD step", "step/task_pool": "passes over the pool"}
+_WORDS |= {family: DECLARED[members["exact"]].label.removeprefix("exact ") for family, members in FAMILIES.items()}
+_VARIABLES = {"step": "t", "beta": r"\beta", "pi": r"\pi"}
 _LONGEST = 48
 
 
-def plain(text: str) -> str:
-    return text.replace("$", r"\$")
+def symbol(name: str) -> str:
+    """Return a setting or a column for use between dollars. Results are spelled out."""
+    if name in SETTINGS:
+        return SETTINGS[name].symbol or tex.words(SETTINGS[name].meaning)
+    if name in FAMILIES or name in FAMILY_OF:
+        return tex.words(_WORDS.get(name) or DECLARED[name].label)
+    if name in DECLARED:
+        return DECLARED[name].symbol or tex.words(DECLARED[name].label)
+    return _VARIABLES.get(name, name if len(name) == 1 else tex.words(name))
 
 
-def value_label(value: Any) -> str:
-    text = TIE.sub(r"\1", short(value))
-    return plain(text if len(text) <= _LONGEST else f"…{text[-_LONGEST:]}")
-
-
-def axis_label(name: str) -> str:
-    if name in _SYMBOLS:
-        return f"{_MEANINGS.get(name, '')} {_SYMBOLS[name]}".strip()
-    spaced = plain(name.replace("**", "^").replace("*", " × ").replace("/", " / "))
-    return _QUANTITIES.get(name) or re.sub(r"[\w.]+", lambda word: _SYMBOLS.get(word[0], word[0]), spaced)
-
-
-def quantity_label(name: str) -> str:
-    """Return a y axis's label. There the exact risk comes with its Monte Carlo points."""
-    return axis_label("risk" if name == "exact_risk" else name)
-
-
-def settings_label(given: dict[str, Any], keys: list[str]) -> str:
-    return ", ".join(f"{_SYMBOLS.get(key, key)} = {value_label(given[key])}" for key in keys if key in given)
-
-
-def caption(tables: Tables, with_bounds: bool) -> list[str]:
-    """Return phrases that name the fixed settings, α first, and the bounds' constants."""
-    given: dict[str, Any] = {}
-    for record in tables.records:
-        given |= record.given
-    hidden = {*tables.axes, "bounds", *(key for key, value in _UNREMARKABLE.items() if given.get(key) == value)}
-    if not any(record.settings["data"] == "random_features" for record in tables.records):
-        hidden.add("input_dim")
-    counts = set(tables.results["trials"].tolist()) - {0}
-    if not counts:
-        hidden |= {"trials", "seed"}
-    elif len(counts) > 1:
-        given["trials"] = f"{min(counts)} to {max(counts)}"
+def axis_label(text: str) -> str:
+    """Return the name of a setting, a column or a formula of them."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text in SETTINGS:
+        words, sign = SETTINGS[text].meaning or text.rpartition(".")[2], SETTINGS[text].symbol
+    elif text in DECLARED:
+        words, sign = DECLARED[text].label, "" if text in FAMILY_OF else DECLARED[text].symbol
     else:
-        given["trials"] = counts.pop()
-    keys = dict.fromkeys([*_FIRST, *(key for key in SETTINGS if key.partition(".")[0] in GROUPS), *SETTINGS])
-    phrases = []
-    for key in keys:
-        if key in given and key not in hidden:
-            values = {record.settings.get(key) for record in tables.records}
-            same = (
-                f" = {short(values.pop())}" if len(values) == 1 and values != {given[key]} and key != "trials" else ""
-            )
-            phrases.append(settings_label(given, [key]) + plain(same))
-    if with_bounds and "bounds" not in tables.axes:
-        constants = tables.results[["c", "f", "g"]].dropna().drop_duplicates()
-        kind = "tight" if given["bounds"] == "tight" else "the paper's printed"
-        named = ", ".join(f"${name}$ = {short(value, 3)}" for name, value in constants.iloc[0].items())
-        phrases.append(f"bounds with {kind} constants" + f" ({named})" * (len(constants) == 1))
-    return phrases
+        return f"${tex.formula(text, symbol)}$"
+    return f"{words} ${sign}$" if sign else words
+
+
+def quantity_label(text: str, baseline: Given, in_several_ways: bool) -> str:
+    """Return the name of what is shown. Where it is shown in several ways, that of its family."""
+    if in_several_ways:
+        text = re.sub(r"[\w.]+", lambda name: _family_name(name[0]), text)
+    against = name(baseline, list(baseline))
+    if text == "difference":
+        return f"test loss minus that of {against}"
+    return f"test loss relative to {against}" if text == "ratio" else axis_label(text)
+
+
+def _family_name(column: str) -> str:
+    family = FAMILY_OF.get(column)
+    return family if family and FAMILIES[family]["exact"] == column else column
+
+
+def value_label(key: str, value: Any) -> str:
+    """Return a setting's value alone, as under a tick."""
+    setting = SETTINGS[key]
+    if value is None:
+        return setting.if_none or "none"
+    if not isinstance(value, str):
+        digits = tex.number(value)
+        return f"${digits}$" if "^" in digits else digits.replace("-", "−")
+    if value in _LABELLED.get(key, ()):
+        return _LABELLED[key][value].label
+    if key in GROUPS or value in setting.choices or value == "best":
+        return plain(_SPELLED.get(value, value))
+    if setting.numeric or setting.variables:
+        try:
+            formula.names(text := TIE.sub(r"\1", value))
+            return f"${tex.formula(text, _variable if setting.variables else symbol)}$"
+        except formula.FormulaError:
+            pass
+    return plain(value if len(value) <= _LONGEST else f"…{value[-_LONGEST:]}")
+
+
+def _variable(name: str) -> str:
+    return _VARIABLES.get(name, name if len(name) == 1 else symbol(name))
+
+
+def phrase(key: str, value: Any) -> str:
+    """Return a setting with its value, as in a legend: "MAML", "5 steps", "cosine schedule", "n₁ = 40"."""
+    setting, shown = SETTINGS[key], value_label(key, value)
+    meaning = setting.meaning or key.replace(".", " ").replace("task_cov", "task covariance").replace(" path", " file")
+    sign = f"${setting.symbol}$" if setting.symbol else meaning
+    if value is None:
+        return setting.if_none or f"no {meaning}"
+    if value == "best" and (setting.numeric or key in _LABELLED or key in GROUPS):
+        return f"best {sign}"
+    if value == 0 == setting.neutral:
+        return f"no {meaning}"
+    if setting.phrase and not (setting.numeric and isinstance(value, str)):
+        return setting.phrase.replace("(s)", "s" * (value != 1)).format(shown)
+    if key in _LABELLED:
+        return shown
+    if key in GROUPS or value in setting.choices:
+        return f"{shown} {meaning}"
+    return f"{sign} = {shown}" if setting.numeric else f"{meaning.removesuffix(' expr')} {shown}"
+
+
+def name(given: Given, keys: Sequence[str]) -> str:
+    return ", ".join(phrase(key, given[key]) for key in keys if key in given)
+
+
+def telling_keys(cells: Sequence[Given], keys: Sequence[str]) -> list[list[str]]:
+    """Return, for each cell, as few of `keys` as tell it from the others.
+
+    A label comes first, then words, then numbers. Each is used only among the cells that those
+    before it leave alike, so that the legend reads "MAML, 1 step", "MAML, 5 steps", "Reptile".
+    """
+    first = ["label", *_LABELLED]
+    order = sorted(keys, key=lambda key: (first.index(key) if key in first else len(first), SETTINGS[key].numeric))
+    used: list[list[str]] = [[] for _ in cells]
+    groups = [list(range(len(cells)))]
+    for key in order:
+        split: list[list[int]] = []
+        for group in groups:
+            by_value = defaultdict(list)
+            for cell in group:
+                by_value[cells[cell].get(key, ...)].append(cell)
+            split += by_value.values()
+            for cell in group if len(by_value) > 1 or len(cells) == 1 else ():
+                if key in cells[cell] and (key != "label" or cells[cell][key] is not None):
+                    used[cell].append(key)
+        groups = split
+    return [own or [key for key in order if key in cell][:1] for own, cell in zip(used, cells, strict=True)]
+
+
+def names(cells: Sequence[Given], keys: Sequence[str]) -> list[str]:
+    """Return a short name for each cell, among these."""
+    return [name(cell, own) for cell, own in zip(cells, telling_keys(cells, keys), strict=True)]

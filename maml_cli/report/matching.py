@@ -86,13 +86,19 @@ def _values(given: Iterable[Given]) -> dict[str, set]:
     return values
 
 
+def compared_by(given: Sequence[Given], keys: Sequence[str]) -> set[str]:
+    """Return `keys`, and the settings that change with them."""
+    changing = set(keys)
+    if "label" in keys:
+        changing |= _cases_own(given)
+    if "data" in keys:
+        changing |= {law.setting for law in LAWS.values() if isinstance(law, Dependent)} & set(telling(given))
+    return changing
+
+
 def _compared(given: Sequence[Given], keys: Sequence[str]) -> list[Given]:
     """Return each row without `keys`, and without what follows from them."""
-    ignored = {*keys, *_NO_DIFFERENCE}
-    if "label" in keys:
-        ignored |= _cases_own(given)
-    if "data" in keys:
-        ignored |= {law.setting for law in LAWS.values() if isinstance(law, Dependent)}
+    ignored = compared_by(given, keys) | _NO_DIFFERENCE
     return [
         {key: value for key, value in row.items() if key not in ignored and not _brought_by_data(row, key)}
         for row in given

@@ -1,6 +1,7 @@
 """The names that a figure or a table can show. Nothing heavy is imported here."""
 
-from maml_cli.report.columns import NUMERIC as _RESULTS
+from maml_cli.report.columns import COLUMNS, Column, Kind
+from maml_cli.report.columns import NUMERIC as _NUMERIC_RESULTS
 
 # A family is one quantity as it is known in several ways. These are its columns, by the role that each plays.
 FAMILIES: dict[str, dict[str, str]] = {
@@ -23,9 +24,23 @@ FAMILIES: dict[str, dict[str, str]] = {
     "difference": {"simulated": "difference", "exact": "exact_difference"},
     "ratio": {"simulated": "empirical_ratio", "exact": "exact_ratio"},
 }
-COMPARED = [
-    name + end
-    for name in ("difference", "exact_difference", "ratio", "empirical_ratio", "exact_ratio")
-    for end in ("", "_se")
-]
-NUMERIC = ["step", *FAMILIES, *COMPARED, *_RESULTS]
+
+
+def _compared(name: str, kind: Kind, label: str, symbol: str) -> dict[str, Column]:
+    error = Column(float, kind, f"standard error of the {label}")
+    return {name: Column(float, kind, label, symbol, f"{name}_se"), f"{name}_se": error}
+
+
+# The columns of a comparison. In comparison.csv, `ratio` is the exact one where there is one.
+COMPARISON_COLUMNS: dict[str, Column] = {
+    **_compared("difference", Kind.SIMULATED, "simulated difference in test loss", r"\Delta\hat{L}"),
+    **_compared("exact_difference", Kind.EXACT, "exact difference in test loss", r"\Delta L"),
+    **_compared("empirical_ratio", Kind.SIMULATED, "simulated ratio of test losses", r"\hat{L}/\hat{L}_0"),
+    **_compared("exact_ratio", Kind.EXACT, "exact ratio of test losses", "L/L_0"),
+}
+COMPARED = ["ratio", *COMPARISON_COLUMNS]
+NEUTRAL = {"difference": 0.0, "ratio": 1.0}  # what a row gives against itself
+
+DECLARED = COLUMNS | COMPARISON_COLUMNS
+FAMILY_OF = {column: family for family, members in FAMILIES.items() for column in members.values()}
+NUMERIC = ["step", *FAMILIES, *COMPARED, *_NUMERIC_RESULTS]

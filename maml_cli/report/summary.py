@@ -1,111 +1,146 @@
-"""Short tables for people: on the terminal, in Markdown and in LaTeX."""
+"""Short tables for people: on the terminal and in Markdown."""
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from maml_cli.figures.layout import COMPOSITES, bayes_error_moves
 from maml_cli.model.settings import SETTINGS
-from maml_cli.report.tables import Tables, evaluate
+from maml_cli.report.columns import Kind
 from maml_cli.report.text import aligned, short
+from maml_cli.report.values import Series, series
+from maml_cli.report.view import View
 
+DOUBT = "†"
+DOUBT_MEANING = "The simulated mean and its error can't be trusted."
 _MOST_ROWS = 24
-_MOST_NOTES = 6
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "†": r"\dag{}"}
-_LATEX |= {mark: "\\" + mark for mark in "&%$#_{}"} | {"[": "{[}", "*": "{*}"}
-_DOUBT = "†"
-_DOUBT_MEANING = f"{_DOUBT} The mean and its error can't be trusted; see the note in results.csv."
+_MOST_NOTES = 8
+_NUMBER = re.compile(r"(?<![\w.])-?\d(?:[\d,.]*\d)?(?:e[+-]?\d+)?")
 
 
-def _varying(tables: Tables) -> list[str]:
-    """Return the swept settings, those that follow from a formula, and the trials if unequal or unfinished."""
-    keys = {*tables.axes, *(key for record in tables.records for key in record.formulas)}
-    if tables.unfinished or tables.results["trials"].nunique() > 1:
-        keys.add("trials")
-    return [key for key in SETTINGS if key in keys and key in tables.results]
+def default_quantities(view: View) -> list[str]:
+    if view.baseline:
+        return ["difference", "ratio"]
+    if "picked_by" in view.rows:
+        return ["test_loss"]
+    return ["risk", *["test_loss"] * view.compares_test_losses, "train_loss", "stopping_time"]
 
 
-def _default_columns(tables: Tables) -> list[str]:
-    names = list(COMPOSITES["risk"])
-    if bayes_error_moves(tables.records):
-        names += COMPOSITES["test_loss"]
-    names += ["train_loss", *COMPOSITES["stopping_time"]]
-    return [name for name in names if tables.results[name].notna().any()] or ["lambda_1", "trace"]
+def columns(view: View, quantities: Sequence[str] | None, bounds: bool = True) -> list[Series]:
+    """Return a table's result columns. A family gives those of its columns that are filled."""
+    ways = [
+        way
+        for quantity in quantities or default_quantities(view)
+        for way in series(view, quantity)
+        if bounds or way.kind is not Kind.BOUND or way.text == quantity
+    ]
+    if not quantities and view.baseline and not np.isnan(view.rows["exact_ratio"]).any():
+        ways = [way for way in ways if way.text != "empirical_ratio"]
+    return list({way.text: way for way in ways}.values()) or [*series(view, "lambda_1"), *series(view, "trace")]
 
 
-def with_error(mean: float, error: float) -> str:
-    """Return mean ± error, both rounded to the error's second digit."""
-    if not (math.isfinite(mean) and error > 1e-12 * mean):
-        return short(mean)
-    places = 1 - math.floor(math.log10(error))
+def decimal_places(mean: float, error: float) -> int | None:
+    """Return the place of an error's second digit, or None if the error says nothing."""
+    return 1 - math.floor(math.log10(error)) if math.isfinite(mean + error) and error > 1e-12 * abs(mean) else None
+
+
+def with_error(mean: float, error: float, digits: int = 4) -> str:
+    """Return mean ± error, both rounded to the error's second digit. A mean with no error gets `digits`."""
+    if (places := decimal_places(mean, error)) is None:
+        return short(mean, digits)
     if 0 <= places <= 7:
         return f"{mean:.{places}f} ± {error:.{places}f}"
-    digits = max(1, math.floor(math.log10(mean)) + places)
+    digits = max(1, math.floor(math.log10(abs(mean) or error)) + places)
     return f"{mean:.{digits}e} ± {error:.1e}"
 
 
-def _cell(row: dict[str, Any], name: str, mark_doubt: bool) -> str:
-    if pd.isna(row[name]):
-        return ""
-    if pd.isna(row.get(f"{name}_se")):
-        text = short(row[name], 6 if name in SETTINGS else 4)
-    else:
-        text = with_error(row[name], row[f"{name}_se"])
-    return text + _DOUBT * (mark_doubt and name.startswith("empirical") and row["mc_reliable"] is False)
+def _entries(way: Series, shown: np.ndarray) -> list[str]:
+    entries, digits = [], way.digits
+    for value, error, reliable in zip(way.value[shown], way.error[shown], way.reliable[shown], strict=True):
+        text = short(int(value)) if way.whole and math.isfinite(value) else with_error(value, error, digits)
+        entries.append("" if math.isnan(value) else text + DOUBT * (not reliable))
+    return entries
 
 
-def _rows(results: pd.DataFrame, names: Sequence[str], mark_doubt: bool = False) -> list[list[str]]:
-    return [list(names), *([_cell(row, name, mark_doubt) for name in names] for row in results.to_dict("records"))]
+def _varying(view: View) -> list[str]:
+    """Return the settings that are swept, picked or follow from a formula, and the trials if they are not all alike."""
+    keys = {*view.axes, *view.baseline}
+    keys |= {key for cell in view.given for key, value in cell.items() if isinstance(value, str) and value == "best"}
+    keys |= {key for record in view.records for key in record.formulas}
+    if view.rows["trials"].nunique() > 1 or view.rows["trials"].tolist() != [record.trials for record in view.records]:
+        keys.add("trials")
+    return [key for key in SETTINGS if key in keys and key in view.rows]
 
 
-def terminal(tables: Tables) -> str:
+def _rows(view: View, quantities: Sequence[str] | None, shown: np.ndarray, bounds: bool = True) -> list[list[str]]:
+    table = {}
+    for key in _varying(view):
+        values = view.rows[key].take(shown).tolist()
+        table[key] = ["" if pd.isna(value) else short(value, 6 if key in view.axes else 4) for value in values]
+    table |= {way.text: _entries(way, shown) for way in columns(view, quantities, bounds) if way.text not in table}
+    return [list(table), *map(list, zip(*table.values(), strict=True))]
+
+
+def terminal(view: View, file: str, quantities: Sequence[str] | None = None) -> str:
     """Return the settings that vary beside the main results, with the notes numbered below."""
-    results = tables.results
-    hidden = len(results) - _MOST_ROWS
-    shown = pd.concat([results.head(_MOST_ROWS // 2), results.tail(_MOST_ROWS // 2)]) if hidden > 1 else results
-    rows = _rows(shown, _varying(tables) + _default_columns(tables))
-    notes = [note for note in dict.fromkeys([*shown["note"], *results["note"]]) if note]
-    numbers = {note: f"[{i}]" for i, note in enumerate(notes[:_MOST_NOTES], 1)}
-    for row, note in zip(rows, ["", *shown["note"]], strict=True):
-        row.append(numbers.get(note, "[…]" if note else ""))
-    lines = aligned(rows)
+    count, half = len(view.rows), _MOST_ROWS // 2
+    hidden = count - _MOST_ROWS
+    shown = np.r_[:half, count - half : count] if hidden > 1 else np.arange(count)
+    rows = _rows(view, quantities, shown)
+    notes = _footnotes(view.rows["note"].tolist(), shown)
+    marks = [
+        ",".join(
+            dict.fromkeys(str(i) if i <= _MOST_NOTES else "…" for i, own in enumerate(notes.values(), 1) if row in own)
+        )
+        for row in shown.tolist()
+    ]
+    lines = [line + f"  [{mark}]" * bool(mark) for line, mark in zip(_padded(aligned(rows)), ["", *marks], strict=True)]
+    lines = [line.rstrip() for line in lines]
     if hidden > 1:
-        lines.insert(1 + _MOST_ROWS // 2, f"… {hidden:,} more rows in results.csv")
-    lines += [f"{number} {note}" for note, number in numbers.items()]
+        lines.insert(1 + half, f"… {hidden:,} more rows in {file}")
+    lines += [f"[{i}] {note}" for i, note in enumerate(list(notes)[:_MOST_NOTES], 1)]
     if len(notes) > _MOST_NOTES:
-        lines.append(f"[…] {len(notes) - _MOST_NOTES:,} more notes in results.csv")
-    return "\n".join(lines)
+        lines.append(f"[…] {len(notes) - _MOST_NOTES:,} more notes in {file}")
+    return "\n".join([*lines, *view.remarks])
 
 
-def _chosen_rows(tables: Tables, quantities: list[str] | None) -> list[list[str]]:
-    """Return every cell's row for a document, where a mark stands in for the note."""
-    results = tables.results.assign(step=tables.results["T"])
-    names = [name for quantity in quantities or [] for name in COMPOSITES.get(quantity, [quantity])]
-    for name in names:
-        if name not in results:
-            results[name] = evaluate(results, name)
-    return _rows(results, list(dict.fromkeys(_varying(tables) + (names or _default_columns(tables)))), mark_doubt=True)
+def _padded(lines: list[str]) -> list[str]:
+    return [line.ljust(max(map(len, lines))) for line in lines]
 
 
-def markdown(tables: Tables, quantities: list[str] | None) -> str:
-    rows = _chosen_rows(tables, quantities)
+def _footnotes(notes: list[str], shown: np.ndarray) -> dict[str, set[int]]:
+    """Return each thing that the rows' notes say, once, with its rows. Those of the `shown` rows come first.
+
+    Sentences that differ only in their numbers count as one, and those that always come together stay together.
+    """
+    rows_of = defaultdict(set)
+    for row in [*shown.tolist(), *range(len(notes))]:
+        rows_of[notes[row]].add(row)
+    wordings: dict[tuple, list[str]] = defaultdict(list)
+    rows_with: dict[tuple, set[int]] = defaultdict(set)
+    for note, rows in rows_of.items():
+        for sentence in filter(None, re.split(r"(?<=\.) (?=\S)", note)):
+            pattern = tuple(_NUMBER.split(sentence))
+            wordings[pattern].append(sentence)
+            rows_with[pattern] |= rows
+    together = defaultdict(list)
+    for pattern, sentences in wordings.items():
+        values = [
+            min(same) if len(set(same)) == 1 else "…" for same in zip(*map(_NUMBER.findall, sentences), strict=True)
+        ]
+        together[frozenset(rows_with[pattern])].append("".join(map(str.__add__, pattern, [*values, ""])))
+    return {" ".join(sentences): set(rows) for rows, sentences in together.items()}
+
+
+def markdown(view: View, quantities: Sequence[str] | None, bounds: bool = True) -> str:
+    """Return a row for each cell, where a dagger stands in for the note."""
+    rows = _rows(view, quantities, np.arange(len(view.rows)), bounds)
     special = re.compile(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])")
     lines = ["| " + " | ".join(special.sub(r"\\\g<0>", text).replace("\n", " ") for text in row) + " |" for row in rows]
     lines.insert(1, "|" + " ---: |" * len(rows[0]))
-    if any(_DOUBT in line for line in lines):
-        lines += ["", _DOUBT_MEANING]
-    return "\n".join(lines) + "\n"
-
-
-def latex(tables: Tables, quantities: list[str] | None) -> str:
-    rows = _chosen_rows(tables, quantities)
-    escapes = str.maketrans(_LATEX)
-    lines = [" & ".join(text.translate(escapes) for text in row) + r" \\" for row in rows]
-    body = [r"\hline", lines[0], r"\hline", *lines[1:], r"\hline"]
-    if any(_DOUBT in text for row in rows for text in row):
-        body.append(rf"\multicolumn{{{len(rows[0])}}}{{l}}{{{_DOUBT_MEANING.translate(escapes)}}} \\")
-    return "\n".join([r"\begin{tabular}{" + "r" * len(rows[0]) + "}", *body, r"\end{tabular}"]) + "\n"
+    if any(DOUBT in line for line in lines):
+        lines += ["", f"{DOUBT} {DOUBT_MEANING}"]
+    return "\n".join([*lines, *(line for remark in view.remarks for line in ("", remark))]) + "\n"

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
+from maml_cli.figures.choice import FigureChoice
+from maml_cli.report.presentation import Report
 from maml_cli.report.tables import Tables
 from maml_cli.runner import compute
 from maml_cli.runner.plan import Plan
@@ -24,6 +26,7 @@ class Outcome:
     tables: Tables  # of the finished cells
     folder: Path | None
     resume: Path | str | None  # the folder that holds every trial so far: the old one, until the new one has copies
+    report: Report | None = None  # once its comparisons are written
     finished: bool = False
     saved: bool = False
     signal: int | None = None  # that cut the run short
@@ -67,8 +70,8 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
                     outcome.saved = True
             except OSError as error:
                 outcome.problems.append(f"The tables could not be written to {folder}: {error.strerror or error}.")
-    if folder and request.plot and outcome.tables.records and not (outcome.signal or outcome.problems):
-        _draw(outcome, plan, folder / "risk.png")
+    if folder and outcome.tables.records and not (outcome.signal or outcome.problems):
+        _present(outcome, plan, folder)
     for job, text in sorted(outcome.failures.items()):
         name = f"Job {job} ({request.jobs[job].label})" if request.jobs[job].label else f"Job {job}"
         log = f" See {log_path(folder, job)}" if folder else ""
@@ -102,10 +105,16 @@ def _simulate(
         _blame(plan, outcome, compute.simulate(plan.batches, store, plan.workers, stop, progress))
 
 
-def _draw(outcome: Outcome, plan: Plan, path: Path) -> None:
-    from maml_cli.figures.figure import draw  # imports matplotlib
-
+def _present(outcome: Outcome, plan: Plan, folder: Path) -> None:
+    """Write the comparisons and the picture. Part of a grid is not compared, since its best would mislead."""
+    choice = plan.request.figure
+    if not outcome.finished and (choice.versus or choice.best_over):
+        choice = FigureChoice()
+    report, name = Report(outcome.tables, choice), "their summaries could not be written"
     try:
-        draw(outcome.tables, plan.request.figure, [path])
+        report.write_tables(folder)
+        outcome.report, name = report, "the picture could not be drawn"
+        if plan.request.plot:
+            report.write_picture(folder)
     except Exception as error:
-        outcome.problems.append(f"The tables are saved, but {path.name} could not be drawn: {error}")
+        outcome.problems.append(f"The tables are saved, but {name}: {error}")

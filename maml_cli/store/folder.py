@@ -22,7 +22,19 @@ from maml_cli.store.trials import Trials
 
 _MANIFEST, _CELLS = "run.json", "cells.npz"
 _OUTPUTS = Path("outputs")
-_OWN_NAMES = [PARTS, _MANIFEST, "replay.yaml", _CELLS, "inputs", "launcher", "table.md", "table.tex"]
+_OWN_NAMES = [
+    PARTS,
+    _MANIFEST,
+    "replay.yaml",
+    _CELLS,
+    "inputs",
+    "launcher",
+    "table.md",
+    "table.tex",
+    "best.csv",
+    "comparison.csv",
+    "caption.txt",
+]
 _OWN_NAMES += ["results.csv", "curves.csv", "trials.csv", "directions.csv", "risk.png", "risk.pdf", "risk.svg"]
 _PACKAGES = ("maml-run", "hydra-core", "omegaconf", "numpy", "numba", "pandas", "matplotlib")
 # What is read back from run.json. Each may be absent.

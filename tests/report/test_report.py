@@ -27,7 +27,7 @@ def test_merging_counts_no_trial_twice():
     assert json.loads(Path("merged/run.json").read_text())["axes"] == ["beta_tr"]
     assert Path("merged/risk.pdf").read_bytes().startswith(b"%PDF")
     assert "<svg" in Path("merged/risk.svg").read_text()
-    assert Path("merged/table.md").read_text().count("±") == Path("merged/table.tex").read_text().count(r"$\pm$") == 3
+    assert Path("merged/table.md").read_text().count("±") == Path("merged/table.tex").read_text().count(r"\pm") == 3
 
 
 def test_a_killed_run_is_reported_with_the_trials_that_it_has():

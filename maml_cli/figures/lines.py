@@ -1,0 +1,212 @@
+"""Panels of lines: each quantity against x, with a line for each group of cells."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.lines import Line2D
+
+from maml_cli.arrays import Floats, Ints
+from maml_cli.figures import caption, labels, scales, tex
+from maml_cli.figures.choice import FigureChoice
+from maml_cli.figures.layout import Layout
+from maml_cli.figures.marks import Painter, Pen
+from maml_cli.figures.page import fitted, settable
+from maml_cli.figures.panels import Groups, Panels
+from maml_cli.report.columns import Kind
+from maml_cli.report.values import Series, neutral, series
+
+_MOST_LINES, _MOST_LEGEND, _MOST_WITH_BOUNDS = 40, 12, 4
+_MARKERS = "osD^vph<"
+_TERMS = ("bias bound", "variance bound")
+_FLATTENED = 0.4  # the share of a log axis below which the risk needs a panel without its bounds
+
+
+@dataclass(frozen=True)
+class _Quantity:
+    text: str
+    ways: list[Series]
+
+
+class Lines(Panels):
+    def __init__(self, layout: Layout, choice: FigureChoice, may_add_panels: bool) -> None:
+        super().__init__(layout, choice)
+        self._lines = Groups(self.view, layout.lines, _MOST_LINES, "lines")
+        self._x, self._words = layout.x.positions(self.view)
+        self._painter = Painter(joined=not self._words, band=layout.curves)
+        self._pens, self._colour_scale = self._choose_pens()
+        self._slopes: list[Artist] = []
+        self._quantities = [_Quantity(text, self._ways(text)) for text in layout.quantities]
+        if may_add_panels and not (choice.columns or layout.curves) and self._bounds_flatten(self._quantities[0]):
+            first = self._quantities[0]
+            self._quantities.insert(0, _Quantity(first.text, [way for way in first.ways if way.kind is not Kind.BOUND]))
+
+    @property
+    def quantities(self) -> int:
+        return len(self._quantities)
+
+    def draw(self, grid: np.ndarray, width: float, height: float) -> None:
+        for number, (panels, quantity) in enumerate(zip(grid, self._quantities, strict=True)):
+            slopes = (self.choice.slope or []) if number == 0 else []
+            self._draw_quantity(panels, quantity, slopes)
+            label = labels.quantity_label(
+                quantity.text, self.view.baseline, len(quantity.ways) > 1 or bool(self.view.baseline)
+            )
+            for axes in panels:
+                axes.set_ylabel(settable(fitted(label, 0.88 * height, "axes.labelsize")))
+                axes.set_xlabel(settable(self.layout.x.label))
+                if self._words:
+                    axes.set_xlim(-0.5, len(self._words) - 0.5)
+                    scales.name_places(axes.xaxis, self._words, width - 0.6)
+                else:
+                    scales.scale_x(axes, self._x, "log" if self.choice.slope else self.choice.xscale)
+        if self._colour_scale:
+            label = settable(labels.axis_label(self.layout.lines[0]))
+            grid[0, 0].figure.colorbar(self._colour_scale, ax=grid.ravel().tolist(), label=label, aspect=30)
+
+    def legend(self) -> list[list[Artist]]:
+        named: list[Artist] = []
+        if self.layout.lines and not self._colour_scale:
+            points = any(label.startswith("Monte") for label in self._painter.used)
+            size = 0.63 * mpl.rcParams["lines.markersize"]
+            for pen, name in zip(self._pens, self._lines.names, strict=True):
+                solid = any(
+                    way.kind is not Kind.SIMULATED and way.known[self._rows_of(len(named))].any()
+                    for q in self._quantities
+                    for way in q.ways
+                )
+                style: dict[str, Any] = {"marker": pen.marker if points else "", "linestyle": "-" if solid else ":"}
+                named.append(Line2D([], [], color=pen.colour, markersize=size, label=name, **style))
+        neutral_colour = self._pens[0].colour if len(self._pens) == 1 else mpl.rcParams["text.color"]
+        return [named, self._painter.handles(neutral_colour) + self._slopes]
+
+    def phrases(self) -> list[str]:
+        with_bounds = any(way.kind is Kind.BOUND for quantity in self._quantities for way in quantity.ways)
+        phrases = caption.fixed_settings(self.view, with_bounds)
+        for groups in (self._lines, self.panels, Groups(self.view, self.layout.x.keys, _MOST_LEGEND, "")):
+            phrases += (
+                caption.unnamed_settings(groups.cells, groups.keys)
+                if len(groups.cells) <= _MOST_LEGEND and not groups.remarks
+                else []
+            )
+        return phrases + self._lines.remarks + self.panels.remarks
+
+    def _rows_of(self, line: int) -> np.ndarray:
+        return self._lines.of_row == line
+
+    def _ways(self, text: str) -> list[Series]:
+        """Draw a family's bounds unless they would crowd the lines, or stretch the axes for a few cells' sake."""
+        ways, count = series(self.view, text, companions=True), len(self._lines.cells)
+        if all(way.kind is Kind.BOUND for way in ways) or ways[0].text == text:
+            return ways
+        bounded = np.logical_or.reduce([way.known & (way.kind is Kind.BOUND) for way in ways])
+        wanted = count <= _MOST_WITH_BOUNDS and bounded.mean() >= 0.3
+        wanted = wanted if self.choice.bounds is None else self.choice.bounds
+        terms = count == 1 and not self._words and not self.choice.width
+        return [way for way in ways if way.kind is not Kind.BOUND or (wanted and (terms or way.role not in _TERMS))]
+
+    def _bounds_flatten(self, quantity: _Quantity) -> bool:
+        def decades(ways: list[Series]) -> float:
+            y = np.concatenate([np.empty(0), *(way.value[~self.view.unstable & way.reliable] for way in ways)])
+            return float(np.ptp(np.log10(y[(y > 0) & np.isfinite(y)]))) if ((y > 0) & np.isfinite(y)).any() else 0.0
+
+        alone = decades([way for way in quantity.ways if way.kind is not Kind.BOUND])
+        return 0 < alone < _FLATTENED * decades([way for way in quantity.ways if way.role not in _TERMS])
+
+    def _draw_quantity(self, panels: np.ndarray, quantity: _Quantity, slopes: list[float]) -> None:
+        drawn: list[tuple[Axes, Floats, Series, Pen]] = []
+        extents, level = [], neutral(quantity.text)
+        for panel, axes in enumerate(panels):
+            if level is not None:
+                axes.axhline(level, color=mpl.rcParams["text.color"], linewidth=0.7, zorder=1.5)
+            for line, pen in enumerate(self._pens):
+                rows, x = self._placed(np.flatnonzero((self.panels.of_row == panel) & self._rows_of(line)), line)
+                ways = [way.take(rows) for way in quantity.ways]
+                has_theory = any(way.role == "exact" and way.known.all() for way in ways)
+                has_median = any(way.role == "median" and way.known.any() for way in ways)
+                for way in ways:
+                    self._painter.draw(axes, x, way, pen, has_theory or (has_median and way.role != "median"))
+                    if way.role not in _TERMS or len(ways) == 1:  # a term may sink many decades below everything else
+                        drawn.append((axes, x, way, pen))
+                        extents += self._extents(way, rows)
+                self._ring_winners(axes, x, ways, rows)
+        extents += [self._draw_slope(panels, slope, drawn) for slope in slopes]
+        scales.scale_y(list(panels), extents, "log" if slopes else self.choice.yscale, level)
+        for axes, x, way, pen in drawn:
+            self._painter.point_off_scale(axes, x, way.value, pen)
+
+    def _placed(self, rows: Ints, line: int) -> tuple[Ints, Floats]:
+        """Return a line's rows in order, and their x. A row that has no x holds all along the axis."""
+        x = self._x[rows]
+        if len(rows) == 1 and np.isnan(x[0]) and np.isfinite(self._x).any():
+            return np.repeat(rows, 2), np.array([np.nanmin(self._x), np.nanmax(self._x)])
+        order = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
+        dodge = 0.6 * ((line + 0.5) / len(self._pens) - 0.5) if self._words else 0
+        return rows[order], x[order] + dodge
+
+    def _extents(self, way: Series, rows: Ints) -> list[scales.Extent]:
+        sound = way.reliable & (~self.view.unstable[rows] | (way.kind is Kind.PROPERTY))
+        reach = np.where(sound, 2 * way.error, np.nan)
+        low = np.where(
+            (way.value <= 0) | (reach < 0.8 * way.value) | bool(self.view.baseline), way.value - reach, np.nan
+        )
+        return [scales.Extent(values, sound) for values in (way.value, way.value + reach, low)]
+
+    def _ring_winners(self, axes: Axes, x: Floats, ways: list[Series], rows: Ints) -> None:
+        won = self.view.flags("is_best")[rows]
+        shown = [way for way in ways if way.role in ("exact", "simulated") and way.known[won].any()]
+        if shown:
+            size = 1.9 * mpl.rcParams["lines.markersize"]
+            style: dict[str, Any] = {"marker": "o", "markersize": size, "mfc": "none", "linestyle": "none"}
+            (ring,) = axes.plot(x[won], shown[-1].value[won], color=mpl.rcParams["text.color"], label="best", **style)
+            self._slopes = [ring, *(handle for handle in self._slopes if handle.get_label() != "best")]
+
+    def _draw_slope(
+        self, panels: np.ndarray, slope: float, drawn: list[tuple[Axes, Floats, Series, Pen]]
+    ) -> scales.Extent:
+        """Draw c·x^slope over the right half of the log axis, just above the line that it fits best."""
+        guide_x, guide_y, misfit = np.empty(0), np.empty(0), np.inf
+        for _, x, way, _ in drawn:
+            usable = (x > 0) & (way.value > 0) & np.isfinite(way.value) & way.reliable
+            if usable.sum() > 1 and np.ptp(x[usable]) > 0:
+                log_x, log_y = np.log(x[usable]), np.log(way.value[usable])
+                right = log_x >= min((log_x[0] + log_x[-1]) / 2, log_x[-2])
+                offsets = log_y[right] - slope * log_x[right]
+                if (
+                    spread := np.ptp(offsets) / np.ptp(log_x[right]) + 1e3 * (way.kind is Kind.BOUND) - log_x[-1]
+                ) < misfit:
+                    ends = log_x[right][[0, -1]]
+                    guide_x, guide_y = np.exp(ends), np.exp(offsets.max() + 0.06 * np.ptp(log_y) + slope * ends)
+                    misfit = spread
+        fraction = Fraction(slope).limit_denominator(6)
+        power = fraction if abs(fraction - slope) < 1e-9 else f"{slope:.3g}"
+        base = tex.formula(self.layout.x.text or "x", labels.symbol)
+        base = base if self.layout.x.text.replace(".", "").isidentifier() else f"({base})"
+        for axes in panels if len(guide_x) else ():
+            axes.plot(guide_x, guide_y, color="0.45", linewidth=0.8, linestyle=(0, (3, 1.5)), zorder=1.8)
+            middle = np.sqrt(guide_x.prod()), np.sqrt(guide_y.prod())
+            placing: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if slope < 0 else "right"}
+            axes.annotate(rf"$\propto {{{base}}}^{{{power}}}$", middle, (2 if slope < 0 else -2, 2), **placing)
+        return scales.Extent(guide_y, np.ones(len(guide_y), dtype=bool))
+
+    def _choose_pens(self) -> tuple[list[Pen], ScalarMappable | None]:
+        """Return each line's pen, and a colour scale where the lines are too many for a legend."""
+        cells, keys = self._lines.cells, self.layout.lines
+        colours = mpl.rcParams["axes.prop_cycle"].by_key().get("color", ["black"])
+        scale = None
+        if len(cells) > len(colours):
+            colours = mpl.colormaps["viridis"](np.linspace(0, 0.92, len(cells)))
+            values = [cell.get(keys[0]) for cell in cells]
+            if len(cells) > _MOST_LEGEND and len(keys) == 1 and all(isinstance(v, int | float) for v in values):
+                numbers = np.array(values, dtype=float)
+                scale = ScalarMappable(
+                    (LogNorm if scales.spans_decades(numbers) else Normalize)(min(numbers), max(numbers))
+                )
+                colours = scale.to_rgba(numbers)
+        return [Pen(colours[i], "o" if scale else _MARKERS[i % len(_MARKERS)]) for i in range(len(cells))], scale
