@@ -1,30 +1,19 @@
 """Multiplies each job's lists out into cells."""
 
 import contextlib
-from dataclasses import dataclass
 from typing import Any
 
 from maml_cli.config.defaults import with_d_from_file
 from maml_cli.errors import InputError
 from maml_cli.grid.axes import check_size, combinations
-from maml_cli.grid.checks import check_cell
-from maml_cli.grid.resolution import Resolver, check_formula, is_formula, naming
+from maml_cli.grid.formulas import check_formula, is_formula, naming
+from maml_cli.grid.points import Point, check_tunable, checked_point
 from maml_cli.inputs import formula
 from maml_cli.inputs.sources import Inputs
-from maml_cli.model.cell import Cell
 from maml_cli.model.laws import LAWS, Dependent
 from maml_cli.model.optimisers import SOLVERS
 from maml_cli.model.settings import SETTINGS, group_keys
 from maml_cli.request import Job
-
-
-@dataclass(frozen=True)
-class Point:
-    """A cell, with the formulas that gave it and the number of its job."""
-
-    cell: Cell
-    formulas: dict[str, str]
-    job: int
 
 
 def expand(jobs: list[Job], inputs: Inputs) -> list[Point]:
@@ -38,24 +27,20 @@ def expand(jobs: list[Job], inputs: Inputs) -> list[Point]:
         return spread[key, repr(value)]
 
     ranks: dict[str, dict[Any, int]] = {key: {} for key in SETTINGS}
-    found: dict[tuple, tuple[dict[str, Any], int]] = {}
+    distinct: dict[tuple, tuple[dict[str, Any], int]] = {}
     for number, job in enumerate(jobs):
         for given in combinations({key: items(key, job.settings[key]) for key in SETTINGS if key in job.settings}):
-            given = _with_feature_spectrum(with_d_from_file(given) if job.file_may_set_d else given)
+            given = _as_read(with_d_from_file(given) if job.file_may_set_d else given)
             order = tuple(seen.setdefault(given.get(key), len(seen)) for key, seen in ranks.items())
-            found.setdefault(order, (given, number))
+            distinct.setdefault(order, (given, number))
 
-    # Tuning is slow, so the cells that need none are checked first.
-    points = {}
-    for order in sorted(found, key=lambda order: ("best" in str(found[order][0].get("alpha")), order)):
-        given, number = found[order]
-        cell = Resolver(given, inputs).cell()
-        check_cell(cell)
-        points[order] = Point(cell, {key: text for key, text in given.items() if is_formula(key, text)}, number)
-    return [points[order] for order in sorted(points)]
+    points = [checked_point(*distinct[order], inputs) for order in sorted(distinct)]
+    check_tunable(points)
+    return points
 
 
-def _with_feature_spectrum(given: dict[str, Any]) -> dict[str, Any]:
+def _as_read(given: dict[str, Any]) -> dict[str, Any]:
+    """Drop the settings that this cell's data and solver don't read, so that they make no second cell."""
     law, unread = LAWS[given["data"]], set(SOLVERS[given["solver"]].unread)
     own: dict[str, Any] = {"data_path": None}
     if isinstance(law, Dependent):
@@ -91,8 +76,8 @@ def _spread(key: str, value: Any) -> list[Any]:
             value = int(value) if value.isdecimal() else float(value)
     if not is_formula(key, value):
         value = setting.check(key, value)
-        if key.endswith(".expr"):
-            check_formula(key, value, ["k", "d"])
+        if isinstance(value, str):
+            check_formula(key, value)
         return [value]
     if not setting.numeric:
         return [value]

@@ -28,6 +28,7 @@ STREAM_VERSION = 1
 CURVE_POINTS = 30
 
 _PLAIN_KEYS = [field.name for field in fields(Settings)]
+_SIMULATED_KEYS = [key for key in _PLAIN_KEYS if SETTINGS[key].stage != Stage.REPORT]
 
 
 class Scoring(Enum):
@@ -146,15 +147,26 @@ class Cell(Settings):
             values.append(self.T)
         return (*values, self.space.population)
 
+    @property
+    def is_untuned(self) -> bool:
+        """Whether a setting was to be `best`, and has no best value."""
+        return not self.blank.issubset(self.method.unread)
+
+    @cached_property
+    def departures(self) -> tuple[str, ...]:
+        """The settings that reach this cell's trials, and are not at a neutral value."""
+        unused = self.blank | self._without_effect()
+        return tuple(
+            key for key in _SIMULATED_KEYS if key not in unused and getattr(self, key) != SETTINGS[key].neutral
+        )
+
     @cached_property
     def process(self) -> str:
         """A stable id of what is simulated. Its first letter keeps spreadsheets from reading a number."""
         identity: dict[str, Any] = {"streams": STREAM_VERSION}
-        unused = self.blank | self._without_effect()
-        for key in _PLAIN_KEYS:
-            setting, value = SETTINGS[key], getattr(self, key)
-            if key not in unused and setting.stage != Stage.REPORT and value != setting.neutral:
-                identity[key] = value.identity() if isinstance(value, Vector) else value
+        for key in self.departures:
+            value = getattr(self, key)
+            identity[key] = value.identity() if isinstance(value, Vector) else value
         identity |= {key: source.digest for key, source in self.files if key in identity}
         identity |= self._revisions()
         return "p" + hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:19]

@@ -18,9 +18,10 @@ from maml_cli.model.space import Space, Vector
 
 LISTED_UP_TO = 10_000  # beyond this d, smooth families are integrated
 _NEGLIGIBLE = 1e-100
+_LUMP_WIDTH = 0.04  # in ln λ
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Directions:
     """Values in the eigenbasis of Σ, largest eigenvalue first."""
 
@@ -33,6 +34,9 @@ class Directions:
     def total(self, values: Floats) -> float:
         """Sum over all d directions."""
         return float(self.multiplicity @ values)
+
+    def only(self, chosen: np.ndarray) -> "Directions":
+        return Directions(self.k[chosen], self.multiplicity[chosen], self.lam[chosen], self.nu[chosen], self.w[chosen])
 
     @cached_property
     def trace(self) -> float:
@@ -124,6 +128,19 @@ def _integrated(space: Space, cuts: tuple[int, ...]) -> Directions:
 def directions(space: Space, cuts: Iterable[int] = ()) -> Directions:
     """Return directions for summing functions that are smooth but for kinks after the `cuts`."""
     return _integrated(space, tuple(cuts)) if is_integrated(space) else listed(space)
+
+
+@remembered(megabytes=20)
+def lumped(space: Space) -> Directions:
+    """Return the directions with each run of nearly equal λ as one, which keeps Σλ, Σλν and Σλw²."""
+    every = directions(space)
+    every = every.only(every.lam > _NEGLIGIBLE * every.lam[0])
+    starts = np.flatnonzero(np.diff(np.log(every.lam[0] / every.lam) // _LUMP_WIDTH, prepend=-1))
+    mass = every.multiplicity * every.lam
+    count, trace, tasks, signal = np.add.reduceat(
+        [every.multiplicity, mass, mass * every.nu, mass * every.w**2], starts, axis=1
+    )
+    return Directions(every.k[starts], count, trace / count, tasks / trace, np.sqrt(signal / trace))
 
 
 def probe(space: Space, k: Floats) -> Directions:

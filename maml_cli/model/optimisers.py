@@ -31,6 +31,10 @@ class Schedule:
         return SCHEDULES.get(self.name, self.name)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.name in SCHEDULES
+
+    @property
     def constant(self) -> bool:
         return self.text == SCHEDULES["constant"]
 
@@ -52,7 +56,7 @@ class Schedule:
 
     def peak(self) -> float:
         """Return the largest factor, among 100,000 steps of a longer run."""
-        return 1.0 if self.name in SCHEDULES else float(self.factors(0, self.horizon, self.horizon // 10**5 + 1).max())
+        return 1.0 if self.is_built_in else float(self.factors(0, self.horizon, self.horizon // 10**5 + 1).max())
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,11 @@ class Iterate:
 
     label: str
     first: Callable[[int], int] | None
+
+    @property
+    def moves(self) -> bool:
+        """Whether each t has a window of its own, and not one that goes on from the last t's."""
+        return self.first is not None and self.first(10**6) > 0
 
 
 ITERATES = {

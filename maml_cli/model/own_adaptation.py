@@ -68,6 +68,7 @@ def fault(text: str, beta: float) -> str | None:
 
 def _pole(text: str, beta: float) -> float | None:
     """Close in on each peak of each part of the formula, and see whether p itself leaps there."""
+    so_far = np.maximum.accumulate(np.abs(p(text, _GRID, beta)))  # a fast oscillation stays below this
     for part in formula.parts(text):
         size = np.abs(p(part, _GRID, beta))
         peaks = np.flatnonzero((size[1:-1] > size[:-2] * (1 + 1e-9)) & (size[1:-1] >= size[2:])) + 1
@@ -78,6 +79,6 @@ def _pole(text: str, beta: float) -> float | None:
             low, high = (points[top + side, np.arange(len(peaks))] for side in (-1, 1))
         at = np.abs(p(text, np.linspace(low, high, 5), beta)).max(axis=0)
         beside = np.abs(p(text, np.outer([1 - 1e-6, 1 + 1e-6], low), beta)).max(axis=0)
-        if (leaps := np.isfinite(beside) & (at > 2 * beside + 1e-6)).any():
+        if (leaps := np.isfinite(beside) & (at > 2 * np.maximum(beside, so_far[peaks - 1]))).any():
             return float(low[leaps][0])
     return None

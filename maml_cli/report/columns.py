@@ -58,7 +58,9 @@ COLUMNS: dict[str, Column] = {
     **_column("exact_risk", Kind.EXACT, "exact excess risk", "R", with_error=True),
     **_column("exact_bias", Kind.EXACT, "bias part of the risk", r"R_\mathrm{bias}", with_error=True),
     **_column("exact_variance", Kind.EXACT, "variance part of the risk", r"R_\mathrm{var}", with_error=True),
-    **_column("gaussian_risk", Kind.APPROXIMATION, "excess risk of Gaussian data", r"R_\mathrm{Gauss}"),
+    **_column(
+        "gaussian_risk", Kind.APPROXIMATION, "excess risk of Gaussian data", r"R_\mathrm{Gauss}", with_error=True
+    ),
     **_column("bayes_error", Kind.EXACT, "Bayes error", r"L^*", with_error=True),
     **_column("empirical_test_loss", Kind.SIMULATED, "simulated test loss", r"\hat{L}", with_error=True),
     **_column("exact_test_loss", Kind.EXACT, "exact test loss", "L", with_error=True),

@@ -1,15 +1,18 @@
-"""The two kinds of computing: each cell's theory, and the trials that are missing."""
+"""The three stages of computing: the tuning, each cell's theory, and the trials that are missing."""
 
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
-from maml_cli.model.cell import Cell
+from maml_cli.grid.points import Point, tuned_point
+from maml_cli.inputs.sources import Inputs
 from maml_cli.model.prediction import Prediction
 from maml_cli.request import Request
 from maml_cli.runner.threads import Stop, run_tasks
@@ -19,6 +22,8 @@ from maml_cli.store.trials import Trials
 Progress = Callable[[float], None]  # takes the share of the work that is done
 Failures = dict[str, str]  # a traceback for each process that failed
 
+Result = TypeVar("Result")
+
 _PIECE_SECONDS = 0.2
 
 
@@ -26,26 +31,68 @@ def _described(error: Exception) -> str:
     return "".join(traceback.format_exception(error))
 
 
+class _StoppedError(Exception):
+    """Ends a cell's theory early."""
+
+
+def _for_each(
+    work: Callable[[Point, Progress], Result], points: list[Point], workers: int, stop: Stop, progress: Progress
+) -> Generator[tuple[int, Result | Exception], None, None]:
+    """Yield each point's place and result. The work reports its own progress, and is stopped there."""
+    shares: dict[int, float] = {}
+    finished = 0
+
+    def one(place: int) -> Result:
+        def report(share: float) -> None:
+            shares[place] = share
+            if stop:
+                raise _StoppedError
+
+        return work(points[place], report)
+
+    def tick() -> None:
+        progress((finished + sum(shares.copy().values())) / len(points))
+
+    for place, result in run_tasks(one, range(len(points)), workers, stop, tick):
+        shares.pop(place, None)
+        finished += 1
+        if not isinstance(result, _StoppedError):
+            yield place, result
+
+
+def tune(points: list[Point], inputs: Inputs, workers: int, progress: Progress) -> list[Point]:
+    """Return the points with every `best` worked out. Nothing is saved yet, so Ctrl-C simply raises."""
+    places = [place for place, point in enumerate(points) if point.pending]
+    tuned, pending = list(points), [points[place] for place in places]
+    if pending:
+        searches = _for_each(lambda point, beat: tuned_point(point, inputs, beat), pending, workers, Stop(), progress)
+        with closing(searches):
+            for number, result in searches:
+                if isinstance(result, Exception):
+                    raise result
+                tuned[places[number]] = result
+    return tuned
+
+
 def predict(
-    cells: list[Cell], request: Request, workers: int, stop: Stop, progress: Progress
+    points: list[Point], request: Request, workers: int, stop: Stop, progress: Progress
 ) -> tuple[dict[int, Prediction], Failures]:
     """Return the theory of each cell that was reached, under its place in the list."""
     from maml_cli.theory import prediction  # imports the compiler
 
-    found: dict[int, Prediction] = {}
+    def work(point: Point, report: Progress) -> Prediction:
+        theory = prediction.predict(point.cell, request.directions, request.curves, report)
+        theory.notes[:0] = [(note, None) for note in point.notes]
+        return theory
+
+    predictions: dict[int, Prediction] = {}
     failures: Failures = {}
-    for place, result in run_tasks(
-        lambda place: prediction.predict(cells[place], request.directions, request.curves),
-        range(len(cells)),
-        workers,
-        stop,
-        tick=lambda: progress(len(found) / len(cells)),
-    ):
+    for place, result in _for_each(work, points, workers, stop, progress):
         if isinstance(result, Exception):
-            failures[cells[place].process] = _described(result)
+            failures[points[place].cell.process] = _described(result)
         else:
-            found[place] = result
-    return found, failures
+            predictions[place] = result
+    return predictions, failures
 
 
 @dataclass(eq=False)

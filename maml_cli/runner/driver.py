@@ -1,6 +1,7 @@
 """Takes a request to its outcome, for the command and for Python alike."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +12,10 @@ from maml_cli.model.settings import SETTINGS
 from maml_cli.report.text import aligned, short
 from maml_cli.request import Request
 from maml_cli.runner.plan import Plan, make_plan
+from maml_cli.runner.progress import Display
 from maml_cli.theory import coverage
 from maml_cli.theory.constants import constants
-from maml_cli.theory.moments import moments
+from maml_cli.theory.reliability import stability_limit
 
 if TYPE_CHECKING:
     from maml_cli.runner.execute import Outcome
@@ -21,9 +23,12 @@ if TYPE_CHECKING:
 
 def drive(request: Request, say: Callable[[str], None], progress: bool) -> "Outcome | None":
     """Plan and run. A dry run only says what it would do, and has no outcome."""
+    display = Display()
+    report = display if progress else lambda *_: None
     # BLAS threads would ignore `workers`, and their number can change a sum's last digit.
-    with threadpool_limits(1, user_api="blas"):
-        plan = make_plan(request)
+    with threadpool_limits(1, user_api="blas"), closing(display):
+        plan = make_plan(request, lambda share: report("Tuning", share))
+        display.close()
         for message in plan.messages:
             say(message)
         if request.dry_run:
@@ -32,19 +37,16 @@ def drive(request: Request, say: Callable[[str], None], progress: bool) -> "Outc
 
         from maml_cli.runner.execute import execute
         from maml_cli.runner.launch import launch
-        from maml_cli.runner.progress import Display
 
-        display = Display()
-        try:
-            return execute(plan, display if progress else lambda *_: None, launch if request.launcher else None)
-        finally:
-            display.close()
+        return execute(plan, report, launch if request.launcher else None)
 
 
 def _step_size_limits(cell: Cell) -> list[str]:
+    if cell.is_untuned:
+        return ["", ""]
     with np.errstate(all="ignore"):
         limits = None if coverage.without_bounds(cell) else constants(cell)
-        stable = "" if coverage.without_moments(cell) else short(moments(cell).alpha_stable)
+        stable = "" if coverage.without_stability(cell) else short(stability_limit(cell))
     return [short(limits.alpha_max) if limits else "", stable]
 
 

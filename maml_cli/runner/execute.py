@@ -87,7 +87,7 @@ def _blame(plan: Plan, outcome: Outcome, failures: compute.Failures) -> None:
 
 def _predict(plan: Plan, outcome: Outcome, stop: Stop, reporter: Reporter) -> list[Record]:
     predictions, failures = compute.predict(
-        plan.cells, plan.request, plan.theory_workers, stop, partial(reporter, "Theory")
+        plan.points, plan.request, plan.theory_workers, stop, partial(reporter, "Theory")
     )
     _blame(plan, outcome, failures)
     return [Record.of(plan.points[i].cell, plan.points[i].formulas, predictions[i]) for i in sorted(predictions)]

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from maml_cli.errors import InputError
 from maml_cli.figures.choice import FigureChoice, as_key
-from maml_cli.grid.expansion import Point, expand
+from maml_cli.grid.expansion import expand
+from maml_cli.grid.points import Point
 from maml_cli.inputs.messages import input_messages
 from maml_cli.inputs.sources import Inputs
 from maml_cli.model.cell import Cell
@@ -13,10 +14,11 @@ from maml_cli.model.directions import LISTED_UP_TO, is_integrated
 from maml_cli.paths import user_path
 from maml_cli.report.columns import as_given, swept
 from maml_cli.request import Request
-from maml_cli.runner import machine
+from maml_cli.runner import compute, machine
 from maml_cli.simulation.batches import Batch, batches, fullest
 from maml_cli.store import folder
 from maml_cli.store.trials import Trials
+from maml_cli.theory import coverage
 
 # Bytes held for each row of the tables, for each direction of the theory, and by the libraries.
 _ROW_BYTES, _TRIAL_BYTES, _DIRECTION_BYTES, _BASE_BYTES = 1500, 100, 400, 3 * 10**8
@@ -45,36 +47,41 @@ class Plan:
 
     @property
     def theory_workers(self) -> int:
-        heavy = sum(max(cell.d, cell.T) > _THEORY_THREADS_FROM for cell in self.cells)
+        heavy = sum(
+            max(cell.d, cell.T) > _THEORY_THREADS_FROM or bool(coverage.outside_paper(cell)) for cell in self.cells
+        )
         return min(self.workers, heavy) if 4 * heavy > len(self.points) else 1
 
 
-def make_plan(request: Request) -> Plan:
-    """Validate the whole request, and read what it resumes. Nothing is written."""
+def make_plan(request: Request, tuning_progress: compute.Progress = lambda _: None) -> Plan:
+    """Validate the whole request, tune what is `best`, and read what it resumes. Nothing is written."""
     inputs = Inputs(request.arrays)
     points = expand(request.jobs, inputs)
     cells = [point.cell for point in points]
     if request.figure != FigureChoice():
         settings = [cell.settings() for cell in cells]
         request.figure.check([*map(as_given, settings, (point.formulas for point in points))], settings, as_key)
-    wanted = {process: cell.trials for process, cell in fullest(cells).items()}
     held = _table_bytes(cells, request.directions, request.curves)
     if held > machine.memory():
         raise _too_large(held, f"trials={max(cell.trials for cell in cells)} for {len(cells):,} cell(s)")
 
+    source = request.resume and folder.RunFolder.open(user_path(request.resume, "resume"), f"resume={request.resume}")
+    if request.writes:
+        folder.check_free(request.folder, request.resume)
+
+    workers = request.workers or machine.cores()
+    points = compute.tune(points, inputs, workers, tuning_progress)
+    cells = [point.cell for point in points]
+    wanted = {process: cell.trials for process, cell in fullest(cells).items()}
     messages = input_messages(cells)
     reused = Trials()
-    if request.resume:
-        source = folder.RunFolder.open(user_path(request.resume, "resume"), f"resume={request.resume}")
+    if source:
         messages += source.read_trials(reused, wanted)
         count = sum(len(reused.numbers(process)) for process in wanted)
         messages.append(f"Reused {count:,} of {sum(wanted.values()):,} trials from {request.resume}.")
         if wanted and not count and (source.path / "replay.yaml").is_file():
             messages.append(f"To go on with that run's own cells, start from: -cd {request.resume} -cn replay")
-    if request.writes:
-        folder.check_free(request.folder, request.resume)
 
-    workers = request.workers or machine.cores()
     work = batches(cells, {process: reused.numbers(process) for process in wanted}, workers)
     per_thread = _DIRECTION_BYTES * max(map(_nodes, cells))
     largest = max(work, key=lambda batch: batch.bytes, default=None)

@@ -6,43 +6,46 @@ from maml_cli.arrays import Floats, Ints
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import crossings, directions, is_integrated
 from maml_cli.model.quadrature import KEPT
+from maml_cli.model.testing import scorer
 from maml_cli.theory.constants import Constants
-from maml_cli.theory.moments import Moments, adapted_ratio, moments
+from maml_cli.theory.moments import Moments, moments
 
 LOWER_BOUND_AFTER = 10  # Theorem C.1 needs more steps than this
 _BLOCK = 2**15
 
 
-def meta_weights(cell: Cell, at: Moments, steps: Ints) -> tuple[Floats, Floats]:
+def meta_weights(cell: Cell, training: Moments, steps: Ints) -> tuple[Floats, Floats]:
     """Return y = αTh and Ξ = min(y, 1)² h_te/(T h) (eq. 21), by step and direction."""
     t = steps[:, None].astype(float)
-    y = cell.alpha * t * at.h
-    return y, np.minimum(y, 1) ** 2 * (adapted_ratio(cell, at.directions.lam) / at.h_ratio) / t
+    y = cell.alpha * t * training.h
+    return y, np.minimum(y, 1) ** 2 * (scorer(cell).ratios(training.directions.lam)[0] / training.ratios.h) / t
 
 
-def _sums(cell: Cell, at: Moments, steps: Ints) -> Floats:
+def _sums(cell: Cell, training: Moments, steps: Ints) -> Floats:
     """Return, a row each: #{y ≥ 1}, ΣΞ over the head and the tail, B₀, Σ fade λ w² and Σ fade h w²."""
-    found = at.directions
-    y, weights = meta_weights(cell, at, steps)
+    space = training.directions
+    y, weights = meta_weights(cell, training, steps)
     head, fade = y >= 1, 1 / np.maximum(y, 1)
-    signal = found.multiplicity * found.lam * found.w**2
+    signal = space.multiplicity * space.lam * space.w**2
     return np.stack(
         [
-            np.rint(head @ found.multiplicity),
-            (weights * head) @ found.multiplicity,
-            (weights * ~head) @ found.multiplicity,
-            fade**2 @ (signal * adapted_ratio(cell, found.lam)),
+            np.rint(head @ space.multiplicity),
+            (weights * head) @ space.multiplicity,
+            (weights * ~head) @ space.multiplicity,
+            fade**2 @ (signal * scorer(cell).ratios(space.lam)[0]),
             fade @ signal,
-            fade @ (signal * at.h_ratio),
+            fade @ (signal * training.ratios.h),
         ]
     )
 
 
-def _cut_at_crossings(cell: Cell, at: Moments, step: int) -> Moments:
+def _cut_at_crossings(cell: Cell, training: Moments, step: int) -> Moments:
     """Return the moments on nodes that respect the kinks where y crosses 1."""
-    cuts = crossings(cell.space, at.directions.k, lambda lam: cell.alpha * step * at.h_at(lam) >= 1)
+    cuts = crossings(
+        cell.space, training.directions.k, lambda lam: cell.alpha * step * lam * training.task.ratios(lam).h >= 1
+    )
     cuts = [cut for cut in cuts if cut > KEPT - 10 and cut != cell.spectrum.get("s")]
-    return at.on(directions(cell.space, (*at.cuts, *cuts))) if cuts else at
+    return training.on(directions(cell.space, (*training.cuts, *cuts))) if cuts else training
 
 
 def bounds(cell: Cell, constants: Constants | None, steps: Ints) -> dict[str, Floats]:
@@ -54,13 +57,15 @@ def bounds(cell: Cell, constants: Constants | None, steps: Ints) -> dict[str, Fl
         variance_bound = (2/gap) ΣΞ (f + 2c Σ fade λ w²)
         lower_bound    = B₀/100 + (ΣΞ/n₂) (g/100 + Σ fade h w²/(1000 b))      corrected, for b tasks a step
                        = B₀/100 + ΣΞ/(n₂ gap) (g/100 + Σ fade λ w²/1000)      as printed
+
+    The term in w² rests on eq. (22), which is known only for Gaussian data, and is dropped for any other.
     """
-    at = moments(cell)
+    training = moments(cell)
     if is_integrated(cell.space):
-        parts = [_sums(cell, _cut_at_crossings(cell, at, int(step)), step[None]) for step in steps]
+        parts = [_sums(cell, _cut_at_crossings(cell, training, int(step)), step[None]) for step in steps]
     else:
         size = max(1, _BLOCK // cell.d)
-        parts = [_sums(cell, at, steps[i : i + size]) for i in range(0, len(steps), size)]
+        parts = [_sums(cell, training, steps[i : i + size]) for i in range(0, len(steps), size)]
     count, head, tail, bias, faded_lam, faded_h = np.concatenate(parts, axis=1)
     columns = {"effective_dim": count, "weight_head": head, "weight_tail": tail}
     if constants is None or cell.alpha >= constants.alpha_max:
@@ -69,7 +74,7 @@ def bounds(cell: Cell, constants: Constants | None, steps: Ints) -> dict[str, Fl
     weight, gap = head + tail, 1 - cell.alpha / constants.alpha_max
     variance = 2 / gap * weight * (constants.f + 2 * constants.c * faded_lam)
     if cell.bounds == "tight":
-        noise = constants.g / 100 + faded_h / (1000 * cell.meta_batch)
+        noise = constants.g / 100 + cell.law.gaussian * faded_h / (1000 * cell.meta_batch)
     else:
         noise = (constants.g / 100 + faded_lam / 1000) / gap
     return columns | {

@@ -32,38 +32,39 @@ def tight_constants(cell: Cell) -> Constants:
     c = max(√M_ii/h_i) max(√M_jj/λ_j)      f = max(π/h)      g = n₂ min(π/h)
     """
     c = np.sqrt(
-        _largest(cell, lambda at: at.diagonal_ratio / at.h_ratio**2) * _largest(cell, lambda at: at.diagonal_ratio)
+        _largest(cell, lambda training: training.diagonal_ratio / training.ratios.h**2)
+        * _largest(cell, lambda training: training.diagonal_ratio)
     )
-    f = _largest(cell, lambda at: at.noise_ratio / at.h_ratio)
-    g = 0.0 - cell.n2 * _largest(cell, lambda at: -at.noise_ratio / at.h_ratio)
+    f = _largest(cell, lambda training: training.noise_ratio / training.ratios.h)
+    g = 0.0 - cell.n2 * _largest(cell, lambda training: -training.noise_ratio / training.ratios.h)
     return Constants(float(c), f, g, 1 / float(c * directions(cell.space).trace))
 
 
 def _largest(cell: Cell, quantity: Callable[[Moments], Floats]) -> float:
     """Return a quantity's largest value over all d directions, also between the nodes of an integral."""
-    at = moments(cell)
-    values = quantity(at)
+    training = moments(cell)
+    values = quantity(training)
     largest = float(values.max())
     for _ in range(4 * is_integrated(cell.space)):
-        k, best = at.directions.k, int(values.argmax())
+        k, best = training.directions.k, int(values.argmax())
         before, after = k[max(best - 1, 0)], k[min(best + 1, len(k) - 1)]
         if after - before <= 2:
             break
-        at = at.on(probe(cell.space, np.unique(np.rint(np.linspace(before, after, 65)))))
-        values = quantity(at)
+        training = training.on(probe(cell.space, np.unique(np.rint(np.linspace(before, after, 65)))))
+        values = quantity(training)
         largest = max(largest, float(values.max()))
     return largest
 
 
 def printed_constants(cell: Cell) -> Constants | None:
     """Return the paper's constants for Gaussian data (c₁ = 3, b₁ = 1, σₓ = 1), with C from Lemma F.1."""
-    at, beta, variance = moments(cell), cell.beta_tr, cell.sigma**2
-    found = at.directions
-    top, tau = float(found.lam[0]), beta**2 * found.trace_squared
+    training, beta, variance = moments(cell), cell.beta_tr, cell.sigma**2
+    space = training.directions
+    top, tau = float(space.lam[0]), beta**2 * space.trace_squared
     if max(abs(beta), abs(cell.beta_te)) * top >= 1:
         return None
     root = float(np.sqrt(210 * (1 + tau**2 / (1 - beta * top) ** 4)))
     c = 3 * (1 + 8 * abs(beta) * top * root + 64 * root * tau)
-    f = c * found.total(found.nu * found.lam) + 12 * variance * root * tau + variance / cell.n2
-    g = variance + found.total(found.nu * at.h) + (tau / cell.n1 if beta <= 0 else 0)
-    return Constants(c, f, g, 1 / (c * found.trace))
+    f = c * space.total(space.nu * space.lam) + 12 * variance * root * tau + variance / cell.n2
+    g = variance + space.total(space.nu * training.h) + (tau / cell.n1 if beta <= 0 else 0)
+    return Constants(c, f, g, 1 / (c * space.trace))

@@ -1,18 +1,21 @@
 """The exact variance at any step in O(d), by inverting the recursion's generating function.
 
-With z = e⁻ˢ, ε = expm1(s) and A = I − 2α diag(h) + α²M, the recursion's v has the generating function
+With z = e⁻ˢ, ε = expm1(s) and A = I − 2α diag(h) + α²M, the error's variance v has the generating function
 
     V = (εI + I − A)⁻¹ α² [(M − diag(h²)) w²/(ε + αh(2 − αh)) + π/ε] (1 + ε)
 
-and its q has V (2 + ε − αh)/((ε + αh) ε). The coefficient of z^t is (1/2πi) ∫ e^{st} (…) ds around
+and the variance of its running sum has V (2 + ε − αh)/((ε + αh) ε).
+The coefficient of z^t is (1/2πi) ∫ e^{st} (…) ds around
 the poles. One hyperbola serves a whole decade of t, by the midpoint rule.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
+from maml_cli.model.sampling.nodes import BAND
 from maml_cli.theory.moments import Moments
 
 # The contour is used above this step. By then the poles that it doesn't enclose have died out,
@@ -25,6 +28,10 @@ _NODES, _CHECK_NODES = 50, 44
 _ANGLE, _REACH = 0.92, 3.55
 _BLOCK = 2**13  # complex numbers handled at once, to stay in cache
 _OVERFLOW = 1500  # a logarithm that no prefactor brings back into float64
+# A symmetric BAND × BAND matrix is summed only over these pairs of rows, and then filled in.
+_PAIRS = np.triu_indices(BAND)
+_PAIR_OF = np.zeros((BAND, BAND), dtype=int)
+_PAIR_OF[_PAIRS] = _PAIR_OF.T[_PAIRS] = np.arange(len(_PAIRS[0]))
 
 
 class Contour:
@@ -39,7 +46,7 @@ class Contour:
         # or, for the last iterate with no noise, dies out.
         dies_out = last and not moments.noise_ratio.any()
         self._shift = 0.0
-        if dies_out or alpha >= moments.alpha_stable:
+        if dies_out or alpha >= moments.stability_limit():
             self._shift = max(moments.log_growth(alpha), -1.0 if dies_out else 0.0)
         self._far_poles = self._residues()
 
@@ -82,8 +89,10 @@ class Contour:
         return values * root * root
 
     def _blocks(self, points: int) -> Iterator[slice]:
-        size = max(64, _BLOCK // points)
-        return (slice(start, start + size) for start in range(0, len(self._rate), size))
+        """Cut the directions into blocks that fit in cache, and that lean on the same rows of the basis."""
+        size, first_row = max(64, _BLOCK // points), self._moments.ratios.first_row
+        ends = np.union1d(np.flatnonzero(np.diff(first_row)) + 1, [*range(0, len(first_row), size), len(first_row)])
+        return (slice(start, stop) for start, stop in pairwise(ends.tolist()))
 
     def _parts(self, eps: np.ndarray, block: slice | Ints) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return, by direction and ε, the diagonal resolvent, w²/(ε + 1 − ρ²), and the diagonal source."""
@@ -101,29 +110,31 @@ class Contour:
         return (2 + eps - rate) * np.reciprocal(eps + rate) * (1 / eps)
 
     def _solve(self, eps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the polynomial that M's rank-five part adds to the source, and the variance's transform.
+        """Return what M's low-rank part adds to the source, by row of the basis, and the variance's transform.
 
-        Woodbury's identity leaves a 5 × 5 system for each ε, whose entries are sums over directions.
+        Woodbury's identity leaves a system of that rank for each ε, whose entries are sums over directions.
         """
         moments, squared = self._moments, self._alpha**2
-        gram, pushed, read = (np.zeros((rows, len(eps)), complex) for rows in (9, 5, 5))
+        rank = len(moments.coupling)
+        gram, (pushed, read) = np.zeros((rank, rank, len(eps)), complex), np.zeros((2, rank, len(eps)), complex)
         direct = np.zeros((1, len(eps)), complex)
         for block in self._blocks(len(eps)):
             resolvent, mean, source = self._parts(eps, block)
-            lam, powers = moments.directions.lam[block], moments.powers[:, block]
-            right, weight = moments.directions.multiplicity[block] * lam * powers, self._weight[None, block]
+            rows = slice(first := moments.ratios.first_row[block.start], first + BAND)
+            left = moments.directions.lam[block] * moments.ratios.basis[rows, block]
+            right, weight = moments.directions.multiplicity[block] * left, self._weight[None, block]
             summed = resolvent * self._summing(eps, block)
-            gram += _real_product(lam * np.concatenate([right, right[1:] * powers[4]]), resolvent)
-            pushed += _real_product(right, mean) + _real_product(squared * right, resolvent * source)
+            gram[rows, rows] += _real_product(right[_PAIRS[0]] * left[_PAIRS[1]], resolvent)[_PAIR_OF]
+            pushed[rows] += _real_product(right, mean) + _real_product(squared * right, resolvent * source)
             direct += _real_product(weight, summed * source)
-            read += _real_product(weight * lam * powers, summed)
-        system = np.eye(5) - squared * gram.T[:, np.add.outer(range(5), range(5))] @ moments.coupling
+            read[rows] += _real_product(weight * left, summed)
+        system = np.eye(rank) - squared * gram.T @ moments.coupling
         coupled = moments.coupling @ np.linalg.solve(system, pushed.T[..., None])[..., 0].T
         return coupled, squared * (1 + eps) * (direct[0] + (read * coupled).sum(axis=0))
 
     def _v(self, eps: np.ndarray, coupled: np.ndarray, block: slice | Ints) -> np.ndarray:
         resolvent, _, source = self._parts(eps, block)
-        source += (self._moments.directions.lam[block] * self._moments.powers[:, block]).T @ coupled
+        source += (self._moments.directions.lam[block] * self._moments.ratios.basis[:, block]).T @ coupled
         return self._alpha**2 * (1 + eps) * resolvent * source
 
     def _residues(self) -> tuple[Ints, Floats]:

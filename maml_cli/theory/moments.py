@@ -1,7 +1,4 @@
-"""The first two moments of an SGD step, direction by direction.
-
-Everything is held as a ratio to λ, since λ or its square may underflow where the ratio doesn't.
-"""
+"""The first two moments of an SGD step, direction by direction."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -10,77 +7,94 @@ import numpy as np
 
 from maml_cli.arrays import Floats
 from maml_cli.model.cell import Cell
-from maml_cli.model.directions import Directions, crossings, directions, is_integrated
+from maml_cli.model.directions import Directions, crossings, directions, is_integrated, lumped
+from maml_cli.model.laws import Independent
 from maml_cli.model.space import Space
-from maml_cli.model.testing import scorer
+from maml_cli.theory import polynomials
 from maml_cli.theory.perron import largest_eigenvalue
-from maml_cli.theory.polynomials import TERMS, Polynomials, polynomials
+from maml_cli.theory.sampled import SampledMoments, hessian_factor, sampled_moments
+from maml_cli.theory.task_moments import Ratios, TaskMoments
 
 
 @dataclass(frozen=True)
 class Moments:
-    """h, M and π of a meta-batch, on some directions.
+    """h, M and π of a step's gradient, on some directions. task_moments.Ratios defines their parts.
 
-    M_ij = λ_i λ_j (1{i=j} (h_ratio² + excess)_i + powers_iᵀ coupling powers_j)
+    Averaging b tasks turns M into M/b + (1 − 1/b) diag(h²), and π into π/b.
+
+    Attributes:
+        cuts: indices after which the moments have a kink, which any other directions for this cell must respect.
     """
 
+    task: TaskMoments
     directions: Directions
-    cuts: tuple[int, ...]  # that any other set of directions for this cell needs too
-    beta: float
-    polynomials: Polynomials  # of one task
     meta_batch: int
     sigma: float
-    task_sums: Floats  # Σ λ ν powers, over all directions
+    cuts: tuple[int, ...] = ()
+    whole: "Moments | None" = None  # the same on all directions, where these are only some
 
     def on(self, other: Directions) -> "Moments":
         """Return the same moments on other directions of the same space."""
-        return replace(self, directions=other)
+        return replace(self, directions=other, whole=self.whole or self)
 
     @cached_property
-    def powers(self) -> Floats:
-        """(x − centre)^p, one row for each p."""
-        return _powers(self.beta * self.directions.lam - self.polynomials.centre)
-
-    def h_at(self, lam: Floats) -> Floats:
-        """Return h for any eigenvalues."""
-        return lam * np.polyval(self.polynomials.hessian[2::-1], self.beta * lam - self.polynomials.centre)
-
-    @cached_property
-    def h_ratio(self) -> Floats:
-        return self.polynomials.hessian @ self.powers
+    def ratios(self) -> Ratios:
+        return self.task.ratios(self.directions.lam)
 
     @cached_property
     def h(self) -> Floats:
-        return self.directions.lam * self.h_ratio
+        return self.directions.lam * self.ratios.h
 
     @cached_property
     def excess(self) -> Floats:
-        return self.polynomials.excess @ self.powers / self.meta_batch
+        return self.ratios.excess / self.meta_batch
 
     @cached_property
     def coupling(self) -> Floats:
-        return self.polynomials.coupling / self.meta_batch
+        return self.task.coupling / self.meta_batch
 
     @cached_property
     def diagonal_ratio(self) -> Floats:
         """M_ii/λ_i²."""
-        return self.h_ratio**2 + self.excess + (self.powers * (self.coupling @ self.powers)).sum(axis=0)
+        basis = self.ratios.basis
+        return self.ratios.h**2 + self.excess + (basis * (self.coupling @ basis)).sum(axis=0)
+
+    @cached_property
+    def task_sums(self) -> Floats:
+        """Σ λ ν basis, over all directions."""
+        space = self.directions
+        return self.whole.task_sums if self.whole else self.ratios.basis @ (space.multiplicity * space.lam * space.nu)
 
     @cached_property
     def noise_ratio(self) -> Floats:
         """π/λ."""
-        task = self.polynomials
-        own = (self.h_ratio**2 + task.excess @ self.powers) * self.directions.lam * self.directions.nu
-        shared = (task.coupling @ self.task_sums + self.sigma**2 * task.noise) @ self.powers
-        return np.maximum(own + shared, 0) / self.meta_batch
+        ratios = self.ratios
+        own = (ratios.h**2 + ratios.excess) * self.directions.lam * self.directions.nu
+        shared = self.task.coupling @ self.task_sums @ ratios.basis
+        return np.maximum(own + shared + self.sigma**2 * ratios.label_noise, 0) / self.meta_batch
+
+    def stability_limit(self, momentum: float = 0.0, weight_decay: float = 0.0) -> float:
+        """Return the constant step size below which, and only below which, the risk stays bounded.
+
+        With H = h + γ, the second moment is stable when 0 < αH < 2(1 + μ) and gain·(M − diag h²) has a
+        spectral radius below 1, for gain = α(1 + μ)/((1 − μ) H (2(1 + μ) − αH)). Solving for α gives
+
+            limit = 2(1 + μ) / (the largest eigenvalue of diag(H) + (1 + μ)/(1 − μ) diag(H)⁻¹ (M − diag h²))
+
+        which for plain SGD is 2/(that of diag(h)⁻¹M).
+        """
+        key = momentum, weight_decay
+        if key not in self._limits:
+            lam, curvature = self.directions.lam, self.h + weight_decay
+            if (curvature if weight_decay else self.ratios.h).min() <= 0:
+                return 0.0 if self.diagonal_ratio.any() else np.inf  # with G = 0, nothing ever moves
+            gain = (1 + momentum) / (1 - momentum) * (lam / curvature if weight_decay else 1 / self.ratios.h)
+            self._limits[key] = 2 * (1 + momentum) / self._largest(curvature + gain * lam * self.excess, gain)
+        return self._limits[key]
 
     @cached_property
-    def alpha_stable(self) -> float:
-        """The risk stays bounded exactly when α is under 2/(the largest eigenvalue of diag(h)⁻¹ M)."""
-        lam, ratio = self.directions.lam, self.h_ratio
-        if ratio.min() <= 0:
-            return 0.0
-        return 2 / self._largest(lam * (ratio + self.excess / ratio), 1 / ratio)
+    def _limits(self) -> dict[tuple[float, float], float]:
+        return {}
 
     def log_growth(self, alpha: float) -> float:
         """Return the logarithm of the largest eigenvalue of A = I − 2α diag(h) + α²M."""
@@ -91,43 +105,60 @@ class Moments:
         return alpha * self.h * (alpha * self.h - 2) + (alpha * self.directions.lam) ** 2 * self.excess
 
     def _largest(self, diagonal: Floats, left: Floats) -> float:
-        right = self.directions.multiplicity * self.directions.lam
-        return largest_eigenvalue(diagonal, left * self.powers, self.coupling, right * self.powers)
+        right, basis = self.directions.multiplicity * self.directions.lam, self.ratios.basis
+        return largest_eigenvalue(diagonal, left * basis, self.coupling, right * basis)
 
 
-def _powers(t: Floats) -> Floats:
-    powers = np.ones((TERMS, len(t)))
-    for p in range(1, TERMS):
-        np.multiply(powers[p - 1], t, out=powers[p])
-    return powers
+def closed_form(cell: Cell) -> polynomials.Form | None:
+    """Return what decides a cell's moments, if they have a closed form."""
+    rule, law, beta = cell.rule, cell.law, cell.beta_tr
+    degree = cell.adapts_in_training.degree(beta)
+    if degree > 1 or not isinstance(law, Independent):
+        return None
+    if rule.splits and rule.closed_form and law.gaussian:
+        return polynomials.OneStep(rule.closed_form, beta, cell.n1, cell.n2)
+    if rule.splits:
+        return None if degree else polynomials.Plain(1.0, cell.n2, law.fourth_moment)
+    r = hessian_factor(rule, cell.adapts_in_training, np.arange(3) / (beta or 1.0), beta)
+    return None if np.ptp(r) else polynomials.Plain(float(r[0]), cell.outer_samples, law.fourth_moment)
 
 
-def moments(cell: Cell) -> Moments:
-    """Return the moments of a one-step learner on fresh Gaussian tasks."""
-    first_order = cell.learner == "fomaml"
-    return _moments(cell.space, first_order, cell.beta_tr, cell.n1, cell.n2, cell.meta_batch, cell.sigma)
+def sampled(cell: Cell) -> SampledMoments:
+    assert isinstance(cell.law, Independent)
+    adapting = cell.rule, cell.adapts_in_training, cell.beta_tr
+    return sampled_moments(cell.space, cell.law, *adapting, cell.inner_samples, cell.n2, cell.moment_samples)
 
 
-@lru_cache(maxsize=2)
-def _moments(space: Space, first_order: bool, beta: float, n1: int, n2: int, meta_batch: int, sigma: float) -> Moments:
-    found = directions(space)
+def moments(cell: Cell, version: int = 0, coarse: bool = False) -> Moments:
+    """Return the moments of a cell that coverage.without_moments lets through.
+
+    Args:
+        version: which one, if they are sampled (model/sampling/errors.py).
+        coarse: whether to lump directions of nearly equal λ, which is quicker and good to about 1e-4.
+    """
+    if form := closed_form(cell):
+        return _closed(form, cell.space, cell.meta_batch, cell.sigma, coarse)
+    space = lumped(cell.space) if coarse else directions(cell.space)
+    return _with_task(sampled(cell).versions[version], space, cell.meta_batch, cell.sigma)
+
+
+_with_task = lru_cache(maxsize=4)(Moments)
+
+
+@lru_cache(maxsize=4)
+def _closed(form: polynomials.Form, space: Space, meta_batch: int, sigma: float, coarse: bool) -> Moments:
+    every = directions(space)
     cuts: tuple[int, ...] = ()
-    if is_integrated(space) and beta * found.lam[0] > 1:  # h has a narrow dip at x = 1
-        cuts = tuple(crossings(space, found.k, lambda lam: beta * lam >= 1))
-        found = directions(space, cuts)
-    x = beta * found.lam
-    task = polynomials(first_order, n1, n2, found.total(x**2), found.total((x**2) ** 2), centre=int(x[0] > 0.5))
-    task_sums = _powers(x - task.centre) @ (found.multiplicity * found.lam * found.nu)
-    return Moments(found, cuts, beta, task, meta_batch, sigma, task_sums)
+    if is_integrated(space) and form.beta * every.lam[0] > 1:  # h has a narrow dip at βλ = 1
+        cuts = tuple(crossings(space, every.k, lambda lam: form.beta * lam >= 1))
+        every = directions(space, cuts)
+    return Moments(form.polynomials(every), lumped(space) if coarse else every, meta_batch, sigma, cuts)
 
 
-def adapted_ratio(cell: Cell, lam: Floats) -> Floats:
-    """Return h_te/λ for any eigenvalues."""
-    return scorer(cell).ratios(lam)[0]
-
-
-def bayes_error(cell: Cell) -> float:
-    """Return ½ [Σ ν h_te + σ² + σ² β_te² Σλ²/m]: Lemma A.1, with the Σλ² that its statement drops."""
-    found = directions(cell.space)
-    from_tasks = found.total(found.nu * found.lam * adapted_ratio(cell, found.lam))
-    return (from_tasks + cell.sigma**2 * (1 + cell.beta_te**2 * found.trace_squared / cell.m)) / 2
+def alpha_stable(cell: Cell, version: int = 0, coarse: bool = False) -> float:
+    """Return the α at which the schedule's largest step reaches the stability limit."""
+    limit, peak = (
+        moments(cell, version, coarse).stability_limit(cell.momentum, cell.weight_decay),
+        cell.step_schedule.peak(),
+    )
+    return limit / peak if peak else np.inf

@@ -7,7 +7,14 @@ noise (Lemma B.8), each learner gives
     M_ij/(λ_i λ_j)    = 1{i=j} δ(x_i) + Σ_pq K_pq x_i^p x_j^q
     π_i/λ_i           = (M ν)_i/λ_i + σ² noise(x_i)
 
-from e = 1/n₁, τ₂ = Σx² and τ₄ = Σx⁴, by Isserlis' theorem. docs/mathematics.md has the derivation.
+from e = 1/n₁, o = 1/n₂, t2 = Σx² and t4 = Σx⁴.
+
+To derive them, write G = L S_out P with P = I − βS, and L = P or, to first order, I. Gaussian outer
+samples have E[S_out A S_out] = (1 + o) ΣAΣ + o tr(ΣA) Σ for a symmetric A. That leaves means of
+products of up to four S. Each S is a mean of x xᵀ over n₁ samples, and Isserlis' theorem sums each
+product over the ways in which its x can be paired. A pairing that ties j samples together costs
+e^(j−1), and each closed loop gives a power sum of x. tests/theory/test_moments.py does the same
+integrals by Gauss–Hermite quadrature, which is exact for polynomials, and compares.
 """
 
 from collections.abc import Mapping
@@ -18,6 +25,8 @@ from math import comb
 import numpy as np
 
 from maml_cli.arrays import Floats
+from maml_cli.model.directions import Directions
+from maml_cli.theory.task_moments import Ratios
 
 TERMS = 5
 # Row p holds the coefficients of x^p in powers of x − 1.
@@ -26,29 +35,69 @@ _ABOUT_ONE = np.array([[comb(p, j) for j in range(TERMS)] for p in range(TERMS)]
 
 @dataclass(frozen=True)
 class Polynomials:
-    """Coefficients in rising powers of x − centre. `excess` is δ − hessian²."""
+    """Coefficients in rising powers of βλ − centre. `excess` is δ − hessian²."""
 
+    beta: float
     centre: int
     hessian: Floats
     excess: Floats
     coupling: Floats
     noise: Floats
 
+    def ratios(self, lam: Floats) -> Ratios:
+        x, powers = self.beta * lam - self.centre, np.ones((TERMS, len(lam)))
+        for p in range(1, TERMS):
+            np.multiply(powers[p - 1], x, out=powers[p])
+        h, excess, noise = np.stack([self.hessian, self.excess, self.noise]) @ powers
+        return Ratios(h, excess, noise, powers, np.zeros(len(lam), dtype=np.int64))
 
-def polynomials(first_order: bool, n1: int, n2: int, tau2: float, tau4: float, centre: int) -> Polynomials:
-    """Return a learner's polynomials about x = 0 or x = 1.
 
-    Their terms cancel near x = 1, and δ cancels against hessian² for large n₁ and n₂, so the
-    coefficients are worked out in decimal and rounded last.
+@dataclass(frozen=True)
+class OneStep:
+    """One gradient step of size β on Gaussian data. `order` is a learner's `closed_form`."""
+
+    order: str
+    beta: float
+    n1: int
+    n2: int
+
+    def polynomials(self, space: Directions) -> Polynomials:
+        """Expand about x = 0 or x = 1, whichever is nearer to βλ₁.
+
+        The terms cancel near x = 1, and δ cancels against hessian² for large n₁ and n₂, so the
+        coefficients are worked out in decimal and rounded last.
+        """
+        squares, centre = (self.beta * space.lam) ** 2, int(self.beta * space.lam[0] > 0.5)
+        with localcontext(prec=100):
+            sums = Decimal(space.total(squares)), Decimal(space.total(squares**2))
+            hessian, delta, coupling, noise = _ORDERS[self.order](1 / Decimal(self.n1), 1 / Decimal(self.n2), *sums)
+            excess = delta - np.convolve(hessian, hessian)[:TERMS]
+            if centre:
+                hessian, excess, noise = hessian @ _ABOUT_ONE, excess @ _ABOUT_ONE, noise @ _ABOUT_ONE
+                coupling = _ABOUT_ONE.T @ coupling @ _ABOUT_ONE
+        return Polynomials(self.beta, centre, *(part.astype(float) for part in (hessian, excess, coupling, noise)))
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A multiple of the plain gradient on n samples: G = factor·S, for any independent coordinates.
+
+    E S_ij² = λ_i λ_j (1{i=j} (1 + (κ − 2)/n) + 1/n), and the labels add σ² λ/n.
     """
-    with localcontext(prec=100):
-        learner = _first_order if first_order else _second_order
-        hessian, delta, coupling, noise = learner(1 / Decimal(n1), 1 / Decimal(n2), Decimal(tau2), Decimal(tau4))
-        excess = delta - np.convolve(hessian, hessian)[:TERMS]
-        if centre:
-            hessian, excess, noise = hessian @ _ABOUT_ONE, excess @ _ABOUT_ONE, noise @ _ABOUT_ONE
-            coupling = _ABOUT_ONE.T @ coupling @ _ABOUT_ONE
-    return Polynomials(centre, *(part.astype(float) for part in (hessian, excess, coupling, noise)))
+
+    factor: float
+    n: int
+    kappa: float
+    beta = 0.0
+
+    def polynomials(self, _space: Directions) -> Polynomials:
+        one, share = np.eye(TERMS)[0], self.factor**2 / self.n
+        return Polynomials(
+            0.0, 0, self.factor * one, (self.kappa - 2) * share * one, share * np.outer(one, one), share * one
+        )
+
+
+Form = OneStep | Plain
 
 
 def _polynomial(*coefficients: Decimal | int) -> np.ndarray:
@@ -64,10 +113,10 @@ def _matrix(entries: Mapping[tuple[int, int], Decimal | int], symmetric: bool = 
     return matrix
 
 
-def _second_order(e: Decimal, f: Decimal, t2: Decimal, t4: Decimal) -> tuple[np.ndarray, ...]:
+def _second_order(e: Decimal, o: Decimal, t2: Decimal, t4: Decimal) -> tuple[np.ndarray, ...]:
     """MAML. With Q = (I − βS) Σ (I − βS), parts 1 come from E[Q A Q] and parts 2 from E[tr(QA) Q].
 
-    The outer samples mix them with the weights 1 + f and f, where f = 1/n₂.
+    The outer samples mix them with the weights 1 + o and o.
     """
     e2, e3 = e**2, e**3
     hessian = _polynomial(1 + e * t2, -2, 1 + e)
@@ -115,18 +164,21 @@ def _second_order(e: Decimal, f: Decimal, t2: Decimal, t4: Decimal) -> tuple[np.
     noise2 = _polynomial(t2 + e * t2**2 + 2 * e2 * t4, -2 * t2, (1 + e + 2 * e2) * t2, -4 * e, 4 * e * (1 + e))
     return (
         hessian,
-        (1 + f) * delta1 + f * delta2,
-        (1 + f) * coupling1 + f * coupling2,
-        f * hessian + e * ((1 + f) * noise1 + f * noise2),
+        (1 + o) * delta1 + o * delta2,
+        (1 + o) * coupling1 + o * coupling2,
+        o * hessian + e * ((1 + o) * noise1 + o * noise2),
     )
 
 
-def _first_order(e: Decimal, f: Decimal, t2: Decimal, t4: Decimal) -> tuple[np.ndarray, ...]:
+def _first_order(e: Decimal, o: Decimal, t2: Decimal, t4: Decimal) -> tuple[np.ndarray, ...]:
     """First-order MAML, whose G = S_out (I − βS) is not symmetric."""
-    coupling = {(0, 0): f * (1 + e * t2), (0, 1): -2 * f, (0, 2): f * (1 + e), (2, 0): (1 + f) * e}
+    coupling = {(0, 0): o * (1 + e * t2), (0, 1): -2 * o, (0, 2): o * (1 + e), (2, 0): (1 + o) * e}
     return (
         _polynomial(1, -1),
-        (1 + f) * _polynomial(1, -2, 1 + e),
+        (1 + o) * _polynomial(1, -2, 1 + e),
         _matrix(coupling, symmetric=False),
-        _polynomial(f * (1 + e * t2), 0, (1 + f) * e),
+        _polynomial(o * (1 + e * t2), 0, (1 + o) * e),
     )
+
+
+_ORDERS = {"second order": _second_order, "first order": _first_order}

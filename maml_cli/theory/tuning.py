@@ -1,57 +1,160 @@
-"""The step size with the least exact risk."""
+"""The values of some settings that jointly give the least exact test loss.
 
-from dataclasses import replace
+Each is searched on a scale of its own, on which the loss is smooth and its dips are wide:
+
+    beta_tr, beta_te   asinh(4β/u), where u = 1/(λ₁ + Σλ/n) is one over a task's largest eigenvalue
+    momentum           −ln(1 − μ)
+    weight_decay       asinh(1e4 γ/h₁), with h₁ the meta-Hessian's largest eigenvalue
+    alpha              ln(α/alpha_stable)
+
+The last two move with the others, which makes the search nearly separable.
+"""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
+from maml_cli.arrays import Floats
 from maml_cli.errors import InputError
 from maml_cli.model.cell import Cell
-from maml_cli.theory.exact import ExactRisk
-from maml_cli.theory.moments import moments
+from maml_cli.model.directions import directions
+from maml_cli.model.learners import Adaptation
+from maml_cli.model.testing import bayes_error
+from maml_cli.theory import coverage
+from maml_cli.theory.best_alpha import best_alpha, natural_alpha, top_curvature
+from maml_cli.theory.exact import exact_risk
+from maml_cli.theory.minimise import Axis, minimise, moved
 
-_RATIO = 2**0.5
-_GOLDEN = (3 - 5**0.5) / 2
-_DIGITS = 7  # so that the value, and with it the process id, is the same on other processors
+Build = Callable[[Mapping[str, float]], Cell]  # raises InputError for values that the cell can't take
+
+_NO_GAIN = "no step size does better here than not training"
 
 
-def best_alpha(cell: Cell) -> float:
-    """Scan α on a log grid in both directions from the stability limit, then refine each dip."""
-    at, steps = moments(cell), np.array([cell.T])
-    top = float(np.abs(at.h).max()) or float(at.directions.lam[0])
-    risks, biases = dict[float, float](), dict[float, float]()
+@dataclass(frozen=True)
+class Tuned:
+    """The best values, or none if there is nothing to tune, and what a reader should know of them."""
 
-    def tried(alpha: float) -> float:
-        alpha = float(f"{alpha:.{_DIGITS}g}")
-        if alpha not in risks:
-            bias, _, total = ExactRisk(replace(cell, alpha=alpha)).at(steps)
-            biases[alpha], risks[alpha] = bias[0], np.inf if np.isnan(total[0]) else total[0]
-        return alpha
+    values: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
-    def risk(alpha: float) -> float:
-        return risks[tried(alpha)]
 
-    idle = 1e-8 / (top * cell.T)  # too small to move the weights
-    untrained = biases[tried(idle)]
-    alpha = anchor = at.alpha_stable or 1 / top
-    while risk(alpha) < 4 * untrained and alpha < 1e9 * anchor:  # a short run may do best past the limit
-        alpha *= _RATIO
-    alpha = anchor
-    while alpha > idle:
-        alpha /= _RATIO
-        bias = biases[tried(alpha)]
-        if alpha * top < 1 and at.alpha_stable and bias > min(risks.values()):  # and from here it only rises
-            break
+def nothing_to_tune(reason: str) -> Tuned:
+    return Tuned(notes=(f"Nothing to tune, so there are no results: {reason}.",))
 
-    grid = sorted(risks)
-    for low, middle, high in zip(grid, grid[1:], grid[2:], strict=False):
-        if not risk(low) > risk(middle) <= risk(high) or risk(middle) > 2 * min(risks.values()):
-            continue
-        while high - low > 1e-5 * middle:
-            trial = middle + _GOLDEN * ((high if high - middle > middle - low else low) - middle)
-            if risk(trial) < risk(middle):
-                middle, trial = trial, middle
-            low, high = (trial, high) if trial < middle else (low, trial)
-    best = min(risks, key=risks.__getitem__)
-    if not risk(best) < untrained * (1 - 1e-7):
-        raise InputError("alpha=best: no step size does better here than not training. Give alpha a number.")
-    return best
+
+@dataclass(frozen=True)
+class _Scale:
+    """A setting's axis, and its value at a place on that axis, given a cell that has the earlier settings."""
+
+    axis: Axis
+    value: Callable[[float, Callable[[], Cell]], float]
+
+
+def _rate_scale(cell: Cell, adaptation: Adaptation, n: int) -> _Scale:
+    """From −10u, or 0 where a negative rate has no meaning, to 10,000u. It starts at u/2."""
+    space = directions(cell.space)
+    unit = 1 / (space.lam[0] + space.trace / n)
+    low = 0.0 if adaptation.fault(-unit / 2) else -np.arcsinh(40)
+    return _Scale(Axis(np.arcsinh(2), low, np.arcsinh(4e4), np.arcsinh(2) / 2), lambda x, _: unit * np.sinh(x) / 4)
+
+
+def _scales(cell: Cell) -> dict[str, _Scale]:
+    """Return the scale of every tunable setting, in the order in which they are worked out."""
+    return {
+        "beta_te": _rate_scale(cell, cell.adapts_in_testing, cell.m),
+        "beta_tr": _rate_scale(cell, cell.adapts_in_training, cell.inner_samples),
+        "momentum": _Scale(Axis(0, 0, np.log(1000), np.log(1000) / 8), lambda x, _: -np.expm1(-x)),
+        "weight_decay": _Scale(
+            Axis(0, 0, np.arcsinh(1e6), 1.5), lambda x, so_far: 1e-4 * np.sinh(x) * top_curvature(so_far())
+        ),
+        "alpha": _Scale(
+            Axis(-2, -np.log(1e4 * cell.T), np.log(1e3), 1),
+            lambda x, so_far: np.exp(x) * natural_alpha(so_far(), coarse=True),
+        ),
+    }
+
+
+def tune(cell: Cell, keys: list[str], build: Build | None, heartbeat: Callable[[float], None]) -> Tuned:
+    """Tune the `keys` of a cell that has stand-ins for them.
+
+    Args:
+        build: gives the cell for some values of the keys. Without it, α alone is tuned, and nothing is tied to it.
+        heartbeat: is called often, and may raise to stop the search.
+    """
+    with np.errstate(all="ignore"):
+        if reason := coverage.never_exact(cell) if build else coverage.without_exact_risk(cell):
+            return nothing_to_tune(f"no exact risk is known for {reason}")
+        if build:
+            return _Search(cell, keys, build, heartbeat).result()
+        alpha = best_alpha(cell, heartbeat)
+    return Tuned({"alpha": alpha}) if alpha else nothing_to_tune(_NO_GAIN)
+
+
+class _Search:
+    def __init__(self, cell: Cell, keys: list[str], build: Build, heartbeat: Callable[[float], None]) -> None:
+        self._scales = {key: scale for key, scale in _scales(cell).items() if key in keys}
+        self._build, self._heartbeat = build, heartbeat
+        self._stand_ins = dict.fromkeys(keys, 0.0) | dict.fromkeys(
+            {"alpha"} & set(keys), 1 / directions(cell.space).trace
+        )
+        self._obstacle = "the test loss is infinite at every value tried"
+        self._loss_at = cache(self._uncached_loss)
+
+    def _cell(self, values: Mapping[str, float]) -> Cell:
+        cell = self._build(self._stand_ins | dict(values))
+        if reason := coverage.without_exact_risk(cell):
+            raise InputError(f"no exact risk is known for {reason}")
+        return cell
+
+    def _values(self, point: Floats | tuple) -> dict[str, float]:
+        values: dict[str, float] = {}
+        for (key, scale), place in zip(self._scales.items(), point, strict=True):
+            values[key] = float(scale.value(place, lambda: self._cell(values)))
+        return values
+
+    def _test_loss(self, cell: Cell) -> float:
+        self._heartbeat(0)
+        risk = exact_risk(cell, coarse=True, progress=lambda _: self._heartbeat(0)).at(np.array([cell.T]))[2][0]
+        return float(np.nan_to_num(risk + bayes_error(cell)[0], nan=np.inf, posinf=np.inf))
+
+    def _uncached_loss(self, *point: float) -> float:
+        try:
+            return self._test_loss(self._cell(self._values(point)))
+        except InputError as error:
+            self._obstacle = str(error).rstrip(".")
+            return np.inf
+
+    def _loss(self, point: Floats) -> float:
+        return self._loss_at(*point.tolist())
+
+    def result(self) -> Tuned:
+        keys, axes = list(self._scales), [scale.axis for scale in self._scales.values()]
+        point = minimise(self._loss, axes, keys.index("alpha") if "alpha" in keys else None)
+        least = self._loss(point)
+        if least == np.inf:
+            return nothing_to_tune(self._obstacle)
+        notes = []
+        for index, (key, axis) in enumerate(zip(keys, axes, strict=True)):
+            beside = [self._loss(moved(point, index, point[index] + side * axis.stride / 50)) for side in (-1, 1)]
+            start = moved(point, index, axis.start)
+            if max(abs(loss - least) for loss in [*beside, self._loss(start)]) <= 1e-12 * least:
+                point = start
+                notes.append(f"The least test loss doesn't depend on {key}, so that is left where the search starts.")
+            elif np.inf in beside or min(point[index] - axis.low, axis.high - point[index]) < 1e-6:
+                notes.append(f"The best {key} is at the edge of the range that can be searched.")
+        values = self._rounded(self._values(point), least)
+        if "alpha" in keys and not least < self._test_loss(replace(self._cell(values), alpha=0.0)) * (1 - 1e-10):
+            return nothing_to_tune(_NO_GAIN)
+        return Tuned(values, tuple(notes))
+
+    def _rounded(self, values: dict[str, float], least: float) -> dict[str, float]:
+        """Keep four digits, so that other processors mostly agree on the process id, or more if that costs."""
+        for digits in range(4, 12):
+            rounded = {key: float(f"{value:.{digits}g}") for key, value in values.items()}
+            with contextlib.suppress(InputError):
+                if self._test_loss(self._cell(rounded)) <= least * (1 + 1e-8):
+                    return rounded
+        return values

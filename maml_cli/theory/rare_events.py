@@ -1,0 +1,125 @@
+"""Checks that no event too rare to be seen carries a Monte Carlo mean that has no exact risk beside it.
+
+Each rests on a bound for the tail of the largest eigenvalue of S = XᵀX/n, and errs toward doubt.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from maml_cli.arrays import Floats
+from maml_cli.caching import remembered
+from maml_cli.model.cell import Cell
+from maml_cli.model.directions import directions
+from maml_cli.model.laws import Independent, Population
+from maml_cli.theory.sampled import gain
+
+_RARE_TASK = 1e-3  # commoner tasks show in the trials themselves
+_RARE_POOL = 1e-6
+
+
+@remembered(megabytes=10)
+def _longest_row(population: Population) -> float:
+    rows = population.rows()
+    return float(np.einsum("ij,ij->i", rows, rows).max())
+
+
+def _tail(cell: Cell, n: int) -> tuple[Floats, Floats]:
+    """Return levels s from 0 to the largest possible, and a bound on ln P(the largest eigenvalue of S ≥ s).
+
+    Independent coordinates concentrate as Gaussians do: √(n s) passes √(n λ₁) + √Σλ + t√λ₁ with a chance
+    below exp(−t²/2). Rows with ‖x‖² ≤ R have the matrix Chernoff bound (Σλ/λ₁) (e^(s − λ₁) (λ₁/s)^s)^(n/R).
+    """
+    space, law = directions(cell.space), cell.law
+    top, trace = space.lam[0], space.trace
+    if isinstance(law, Independent):
+        typical = (np.sqrt(top) + np.sqrt(trace / n)) ** 2
+        ceiling = min(law.largest_square * trace, 1e4 * typical)
+    else:
+        assert cell.space.population is not None
+        typical, ceiling = top, max(_longest_row(cell.space.population), top)
+    levels = np.concatenate(
+        [np.linspace(0, min(typical, ceiling), 200), np.geomspace(min(typical, ceiling), ceiling, 2000)]
+    )
+    s = np.maximum(levels, typical)
+    if isinstance(law, Independent):
+        return levels, -n * (np.sqrt(s) - np.sqrt(typical)) ** 2 / (2 * top)
+    return levels, np.log(trace / top) + n / ceiling * (s - top - s * np.log(s / top))
+
+
+def _likely_levels(cell: Cell, n: int, chance: float) -> Floats:
+    """Return levels up to the one that the largest eigenvalue passes with at most this chance."""
+    levels, log_chances = _tail(cell, n)
+    return levels[: np.count_nonzero(log_chances > np.log(chance)) + 1]
+
+
+def _rare_tasks_matter(cell: Cell, n: int, factor: Callable[[Floats], Floats]) -> bool:
+    """Say whether rare tasks might hold a tenth of the mean of factor(S)²."""
+    levels, log_chances = _tail(cell, n)
+    log_sizes = 2 * np.log(np.abs(factor(levels)))
+    rare = (log_chances < np.log(_RARE_TASK)) & ~(np.isinf(log_sizes) & (log_chances < -1e4))
+    usual = log_sizes[log_chances >= np.log(0.5)].max()
+    return bool(rare.any() and not (log_sizes + log_chances)[rare].max() <= usual + np.log(0.1))
+
+
+def test_tasks_matter(cell: Cell) -> bool:
+    return _rare_tasks_matter(cell, cell.m, lambda s: cell.adapts_in_testing.p(s, cell.beta_te))
+
+
+def training_tasks_matter(cell: Cell) -> bool:
+    return _rare_tasks_matter(cell, cell.inner_samples, lambda s: _gain(cell, s))
+
+
+def _gain(cell: Cell, s: Floats) -> Floats:
+    return gain(cell.rule, cell.adapts_in_training, s, cell.beta_tr, directions(cell.space).lam[0])
+
+
+def pools_may_diverge(cell: Cell) -> bool:
+    """Say whether SGD may diverge on more than one pool in a million, although it is stable on fresh tasks.
+
+    A task whose meta-Hessian has the norm g multiplies the error along one direction by up to αg − 1.
+    In a small pool nothing undoes that, so αg must stay below 2. In a large one the other tasks damp
+    that direction between two visits, except for its part outside their span. A meta-Hessian that
+    isn't positive diverges at any α.
+    """
+    assert cell.task_pool is not None
+    pool, space = cell.task_pool, directions(cell.space)
+    top, chance = space.lam[0], _RARE_POOL / (2 * pool)
+    gains = _gain(cell, _likely_levels(cell, cell.inner_samples, chance))
+    symmetric = cell.rule.descends_loss or not cell.rule.splits
+    signs = gains if symmetric else _gain(cell, _likely_levels(cell, cell.inner_samples * pool, _RARE_POOL))
+    if signs.min() < -1e-12:
+        return True
+    norm = np.abs(gains).max() * (_likely_levels(cell, cell.n2, chance)[-1] if cell.rule.splits else top)
+
+    rate = cell.alpha * cell.step_schedule.peak() / (1 - cell.momentum)
+    others = max(pool - 8, 0) / 2  # a few others may all be weak along that direction
+    h = np.abs(_gain(cell, space.lam)) * (space.lam if cell.rule.splits else top)
+    damping = others * rate * space.total(space.lam * h) / space.trace
+    private = space.total(space.lam * (space.k > others * cell.outer_samples)) / space.trace
+    step = rate * (norm + cell.weight_decay)
+    return not (step < 1 + np.sqrt(1 + damping) and step * private < 2)
+
+
+def least_squares_doubt(cell: Cell) -> str | None:
+    """Say why the mean risk of a pool's least-squares solution can't be trusted, if it can't.
+
+    With r rows and d directions, the risk holds the inverse of a Wishart matrix, whose mean is
+    finite only for |r − d| > 1, and its variance only for |r − d| > 3.
+    """
+    assert cell.task_pool is not None
+    space = directions(cell.space)
+    present = space.lam > (1e-12 * space.lam[0] if cell.space.population else 0)
+    d = round(space.total(present))
+    if cell.weight_decay >= space.lam[present][-1] / d**2:  # above the least eigenvalue that is typical at r = d
+        return None
+    rows = cell.task_pool * cell.outer_samples
+    if abs(rows - d) <= 3:
+        fault = "has no finite mean" if abs(rows - d) <= 1 else "has no finite variance"
+        fault = "has tails too heavy to sample" if cell.weight_decay else fault
+        return f"With {rows:,} rows for {d:,} directions, the risk {fault}. See median_risk."
+    # A task's rows also lose a direction wherever p vanishes at an eigenvalue of its data.
+    vanishes = cell.adapts_in_training.p(_likely_levels(cell, cell.inner_samples, _RARE_POOL), cell.beta_tr).min() <= 0
+    if cell.space.population or (vanishes and abs(cell.task_pool * min(cell.outer_samples, d) - d) <= 3):
+        return "Rare pools that are nearly singular may carry the mean. See median_risk, or add weight_decay."
+    return None
