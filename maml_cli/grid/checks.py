@@ -6,7 +6,7 @@ import numpy as np
 
 from maml_cli.errors import InputError
 from maml_cli.grid.formulas import naming
-from maml_cli.inputs.sources import MAX_LISTED
+from maml_cli.inputs.limits import MAX_LISTED
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions, is_smooth
 from maml_cli.model.laws import Dependent

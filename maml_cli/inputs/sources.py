@@ -1,24 +1,25 @@
 """The user's own numbers, from a file or an array: a vector, a covariance matrix, or rows of samples."""
 
 import hashlib
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from maml_cli.arrays import Floats
 from maml_cli.errors import InputError
-from maml_cli.inputs.text_table import read_table
+from maml_cli.inputs.limits import MAX_LISTED, MAX_MATRIX, MAX_SAMPLE_VALUES, MAX_TEXT_BYTES
+from maml_cli.inputs.text_table import Table, read_table
+from maml_cli.paths import user_path
 
 SAMPLES = "data_path"  # stands for the group of the samples × features matrix
-MAX_LISTED = 10**7  # directions that are held one by one, and rows of any file
-MAX_MATRIX = 8192  # rows of a matrix that is diagonalised, and so columns of samples
-MAX_SAMPLE_VALUES = 2 * 10**8
-MAX_TEXT_BYTES = 5 * 10**8
 # Eigenvalues this far below 0, relative to the largest, are rounding error, even that of float32.
 NEGATIVE_TOLERANCE = 5e-7
+_LARGEST_FEATURE = 1e100  # so that their second moments are finite, and can be judged as eigenvalues
 
 # A group and a path, and then a column's name if one was chosen.
 InputKey = tuple[str, ...]
@@ -49,7 +50,9 @@ class Inputs:
     def source(self, group: str, path: str, column: str | None = None) -> Source:
         key = (group, path) if column is None else (group, path, column)
         if key not in self.loaded:
-            self.loaded[key] = load(group, path, self._arrays.get(key))
+            if key not in self._arrays and (group, path) in self._arrays:
+                raise InputError(f"{group}.column={column}: {path} is given as an array, which has no named columns.")
+            self.loaded[key] = load(group, path, self._arrays.get(key), column)
         return self.loaded[key]
 
 
@@ -58,73 +61,96 @@ def path_key(group: str) -> str:
     return group if group == SAMPLES else f"{group}.path"
 
 
-def load(group: str, path: str, array: Any = None) -> Source:
+def load(group: str, path: str, array: Any = None, column: str | None = None) -> Source:
     """Read and check the numbers of `<group>.path`, or of `data_path`. An `array` stands in for the file."""
     label = f"{path_key(group)}={path}"
+    file = user_path(path, path_key(group)) if array is None else None
     try:
-        values, lines = (array, None) if array is not None else _read(Path(path).expanduser())
-        values = _checked(group, _shaped(group, _as_array(values)), lines)
+        table = None
+        if file and file.suffix.lower() == ".npy":
+            array = _read_npy(file, column)
+        elif file:
+            table = _read_text(file, group, column)
+            array = table.values
+        values = _checked(group, _as_floats(_shaped(group, array), group), table.lines if table else None)
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
     except OSError as error:
         raise InputError(f"{label}: {error.strerror}. Give the path of a .npy or text file.") from None
-    digest = hashlib.sha256(str(values.shape).encode() + values.astype("<f8").tobytes()).hexdigest()
-    return Source(digest, label, values, " × ".join(map(str, values.shape)) + " values")
+    digest = hashlib.sha256(str(values.shape).encode())
+    digest.update(values.astype("<f8", copy=False).data)
+    reading = " × ".join(f"{length:,}" for length in values.shape) + " values"
+    return Source(digest.hexdigest(), label, values, f"{reading} from {table.origin}" if table else reading)
 
 
-def _read(path: Path) -> tuple[np.ndarray, Sequence[int] | None]:
-    if path.suffix.lower() == ".npy":
-        try:
-            return np.lib.format.open_memmap(path, mode="r"), None
-        except ValueError as error:
-            raise InputError(f"this is not a plain array of numbers ({error}). Use numpy.save.") from None
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"a text file may have at most {MAX_TEXT_BYTES // 10**6} MB. Save it as .npy.")
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return read_table(file.read(MAX_TEXT_BYTES))
-
-
-def _as_array(values: Any) -> np.ndarray:
+def _read_npy(path: Path, column: str | None) -> np.ndarray:
+    if column is not None:
+        raise InputError(f"a .npy file has no column named {column!r}. Save that column alone.")
     try:
-        return np.asarray(values)
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, SyntaxError, TokenError) as error:
+        raise InputError(f"this is not a plain array of numbers ({error}). Use numpy.save.") from None
+
+
+def _read_text(path: Path, group: str, column: str | None) -> Table:
+    with path.open("rb") as file:
+        content = file if path.is_file() else io.BytesIO(file.read(MAX_TEXT_BYTES + 1))  # a pipe can't be read twice
+        if content.seek(0, io.SEEK_END) > MAX_TEXT_BYTES:
+            raise InputError(f"a text file may have at most {MAX_TEXT_BYTES // 10**6} MB. Save it as .npy.")
+        content.seek(0)
+        with io.TextIOWrapper(content, encoding="utf-8-sig", errors="replace") as text:
+            return read_table(text, group == SAMPLES, column, f"{group}.column")
+
+
+def _shaped(group: str, array: Any) -> np.ndarray:
+    """Refuse a wrong or too large shape, before any value of a mapped file is read."""
+    try:
+        values = np.asarray(array)
     except ValueError:
-        raise InputError("the rows of the array differ in length.") from None
-
-
-def _shaped(group: str, values: np.ndarray) -> Floats:
-    if values.dtype.kind not in "fiu":
-        raise InputError(f"the values must be real numbers, not {values.dtype}.")
+        raise InputError("the rows of the array differ in length. For a sweep, give a list of NumPy arrays.") from None
     if group == SAMPLES:
-        if values.ndim != 2 or not values.size:
-            raise InputError(f"the numbers have the shape {values.shape}. Give a row for each sample.")
-        if values.shape[1] > MAX_MATRIX or values.size > MAX_SAMPLE_VALUES:
-            raise InputError(f"the limits are {MAX_MATRIX:,} columns and {MAX_SAMPLE_VALUES:,} values.")
-        return np.array(values, dtype=float, order="C") + 0.0
-    if values.ndim == 0 or (values.ndim == 2 and 1 in values.shape):
-        values = values.reshape(-1)
-    square = values.ndim == 2 and values.shape[0] == values.shape[1]
-    if not values.size or not (values.ndim == 1 or (square and group != "target")):
+        fits, wanted = values.ndim == 2, "a matrix with a row for each sample"
+    else:
+        if values.ndim == 0 or (values.ndim == 2 and 1 in values.shape):
+            values = values.reshape(-1)
+        fits = values.ndim == 1 or (values.shape == (len(values),) * 2 and group != "target")
         wanted = "one row or one column" + ", or a square covariance matrix" * (group != "target")
-        raise InputError(f"the numbers have the shape {' × '.join(map(str, values.shape))}. Give {wanted}.")
-    limit = MAX_MATRIX if square else MAX_LISTED
-    if len(values) > limit:
-        raise InputError(f"{len(values):,} rows are more than the limit of {limit:,}.")
-    return np.array(values, dtype=float, order="C") + 0.0
+    if not (fits and values.size):
+        raise InputError(f"the numbers have the shape {' × '.join(map(str, values.shape)) or '()'}. Give {wanted}.")
+    for count, noun, limit in (
+        (len(values), "rows", MAX_LISTED),
+        (values[0].size, "columns", MAX_MATRIX),
+        (values.size, "values", MAX_SAMPLE_VALUES),
+    ):
+        if count > limit:
+            raise InputError(f"{count:,} {noun} are more than the limit of {limit:,}.")
+    return values
+
+
+def _as_floats(values: np.ndarray, group: str) -> Floats:
+    """Return a copy. numpy.linalg.eigvals can give real values as complex ones, and features may be true or false."""
+    if values.dtype.kind == "c" and not values.imag.any():
+        values = values.real
+    if values.dtype.kind not in "fiu" + "b" * (group == SAMPLES):
+        raise InputError(f"the values must be real numbers, not {values.dtype}.")
+    return np.add(values, 0.0, dtype=float, order="C", casting="unsafe")  # the sum turns -0.0 into 0.0
 
 
 def _checked(group: str, values: Floats, lines: Sequence[int] | None) -> Floats:
-    def place(index: Sequence[int]) -> str:
-        if lines is not None and len(lines) == 1:
-            return f"row {lines[0]}, value {index[0] + 1}"
+    def place(index: Sequence[Any]) -> str:
+        if lines is not None and lines[0] == lines[-1]:
+            return f"row {lines[0]}, value {index[-1] + 1}"
         row = f"row {index[0] + 1 if lines is None else lines[index[0]]}"
         return row + "".join(f", column {column + 1}" for column in index[1:])
 
     def refuse(bad: np.ndarray, shown: Floats, why: str) -> None:
         if bad.any():
-            index = tuple(np.argwhere(bad)[0])
+            index = np.unravel_index(bad.argmax(), bad.shape)
             raise InputError(f"{place(index)} is {shown[index]:g}, {why}.")
 
     refuse(~np.isfinite(values), values, "and every value must be a finite number")
+    if group == SAMPLES and max(values.max(), -values.min()) > _LARGEST_FEATURE:
+        refuse(np.abs(values) > _LARGEST_FEATURE, values, f"but no feature may be over {_LARGEST_FEATURE:g} in size")
     if group in ("target", SAMPLES):
         return values
     variances = values if values.ndim == 1 else values.diagonal()
@@ -132,6 +158,7 @@ def _checked(group: str, values: Floats, lines: Sequence[int] | None) -> Floats:
     refuse(negative, variances, "but a variance can't be negative")
     if values.ndim == 1:
         return values
-    uneven = np.abs(values - values.T) > 1e-6 * np.abs(values).max()
+    work = values - values.T
+    uneven = np.abs(work, out=work) > 1e-6 * max(values.max(), -values.min())
     refuse(uneven, values, "unlike its mirror image, but a covariance matrix is symmetric")
-    return (values + values.T) / 2
+    return np.divide(np.add(values, values.T, out=work), 2, out=work)

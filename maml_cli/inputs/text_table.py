@@ -1,194 +1,214 @@
 """Numbers from text, as NumPy, pandas, R and spreadsheets save them.
 
-Titles, a header and an index column are dropped. Where two readings are plausible, the text is
-refused: a dropped or invented value would shift every direction after it.
+Where two readings are plausible, the text is refused: a dropped or invented value would shift every direction.
 """
 
-import csv
 import re
-from collections.abc import Sequence
-from itertools import takewhile
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TextIO
 
 import numpy as np
 
 from maml_cli.arrays import Floats
 from maml_cli.errors import InputError
+from maml_cli.inputs.limits import MAX_LISTED
+from maml_cli.inputs.text_cells import Block, Row, blocks
+from maml_cli.inputs.text_layout import Layout, is_count, is_name, number, one_column, whole_table
 
-Row = list[str]
-
-_MISSING = re.compile(r"na|n/a|null|none|missing|#[\w/]+[!?]?|[-?.]*", re.IGNORECASE)
-# A number with a slip in it or a word before it must not pass for a heading.
-_SPOILED_NUMBER = re.compile(r"\W*[Ol]?[.,]?\d[\d.,\s]*([eEdD][-+]?\d*)?\S{0,2}|[a-z]+ -?\d*\.\d+")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
-_COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|mean|average|overall|trace", re.IGNORECASE)
+_INDEX = re.compile(r"index|idx|id|row|unnamed: 0", re.IGNORECASE)
+_RANK = re.compile(r"[ijkn]|n[or]\.?|num(ber)?|rank|order|pc|comp(onent)?|mode|dim(ension)?|direction", re.IGNORECASE)
 
 
-def read_table(text: str) -> tuple[Floats, Sequence[int]]:
-    """Return the numbers as rows and columns, and the line that each row stands on."""
-    if "\0" in text:
-        raise InputError("this is neither UTF-8 text nor named .npy. Save it as CSV (UTF-8) or .npy.")
-    numbered = [
-        (number, line)
-        for number, line in enumerate(text.replace("−", "-").split("\n"), 1)
-        if line.strip(" \t,;\xa0") and (not line.lstrip().startswith("#") or _SPREADSHEET_ERROR.match(line))
-    ]
-    lines, rows = [number for number, _ in numbered], _split([line for _, line in numbered])
-    above = list(takewhile(lambda row: _is_heading(row) or not any(row), rows))
-    start = max((i + 1 for i, row in enumerate(above) if any(row)), default=0)
-    if len(above) == len(rows):
-        raise InputError("there are no numbers in it.")
-    header = rows[start - 1] if start else None
-    lines, rows = lines[start:], _rectangle(rows[start:], lines[start:], header)
-    if _counts_columns(rows, lines[0], header):
-        header, rows, lines = rows[0], rows[1:], lines[1:]
-    if _has_index(rows, header):
-        rows = [row[1:] for row in rows]
-    return _numbers(rows, lines), lines
+@dataclass(frozen=True)
+class Table:
+    """Values by row and column, with each row's line in the file and each column's name and place in a row."""
+
+    values: Floats
+    lines: Sequence[int]
+    columns: Sequence[int]
+    names: Row | None
+
+    def without_first_row(self) -> "Table":
+        return replace(self, values=self.values[1:], lines=self.lines[1:])
+
+    def without_first_column(self) -> "Table":
+        return replace(self, values=self.values[:, 1:], columns=self.columns[1:], names=self.names and self.names[1:])
+
+    @property
+    def origin(self) -> str:
+        """Where the values stood, in words."""
+        rows = _span("row", self.lines[0], self.lines[-1])
+        if len(self.lines) > 1 and self.lines[0] == self.lines[-1]:  # a long row, read as a column
+            return rows
+        ends = (self.names[i] if self.names else self.columns[i] + 1 for i in (0, -1))
+        return f"{_span('column', *map(repr, ends))}, {rows}"
 
 
-def _split(lines: list[str]) -> list[Row]:
-    """Cut lines into cells at the delimiter that the last lines use, since the first may be a title."""
-    sample = re.sub(r'"[^"]*"', "x", "\n".join(line.strip(" ") for line in lines[len(lines) // 2 :][-20:]))
-    delimiter = next((mark for mark in "\t;," if mark in sample), " ")
-    if delimiter == "," and _has_decimal_commas(lines):
-        delimiter = ";"
-    if delimiter == " ":
-        lines = [line.strip() for line in lines]
+def _span(noun: str, first: object, last: object) -> str:
+    return f"{noun} {first}" if first == last else f"{noun}s {first} to {last}"
+
+
+def read_table(file: TextIO, samples: bool, column: str | None, column_key: str) -> Table:
+    """Read rows of `samples`, or else a vector or a square. `column` is the value of the setting `column_key`."""
+    later = blocks(file, samples)
+    top = next(later)
+    layout = whole_table(top.rows) if column is None else one_column(top.rows, column)
+    top = Block(top.lines[layout.start :], top.rows[layout.start :])
     try:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        rows = [[cell.strip() for cell in row] for row in reader]
-    except csv.Error as error:
-        raise InputError(f"it can't be read as a table ({error}).") from None
-    if len(rows) != len(lines):
-        raise InputError("a quoted cell runs over the end of its line. Keep each row on one line.")
-    return rows
+        table, whole_first_column = _read_values(chain([top], later), layout)
+    except InputError as error:
+        several = not samples and len(layout.columns) > 1 and layout.names
+        raise InputError(f"{error} Or choose one column with {column_key}." if several else str(error)) from None
+    if column is not None:
+        return table
+    if not samples and table.names and (total := next(filter(_SUMMARY.fullmatch, table.names[1:]), None)):
+        raise InputError(f"the column {total!r} may sum up the others. Remove it, or choose one with {column_key}.")
+
+    # Whatever is left to decide is whether numbers that count are values.
+    first_rows = [[row[place] for place in layout.columns] for row in top.rows[:2]]
+    may_be_index = layout.labels is None and len(layout.columns) > 1
+    if may_be_index and whole_first_column and table.names and _INDEX.fullmatch(table.names[0]):
+        return table.without_first_column()
+    if samples:
+        return _samples(table, first_rows, may_be_index and whole_first_column, layout.short_header)
+    return _vector_or_square(table, first_rows[0], may_be_index, whole_first_column, layout.short_header, column_key)
 
 
-def _has_decimal_commas(lines: list[str]) -> bool:
-    """Say whether lines such as 0,25 are one column. They could as well be two of whole numbers."""
-    if len(lines) < 2 or not all(_COMMA_NUMBER.fullmatch(line.strip()) for line in lines[1:]):
-        return False
-    headed = not _COMMA_NUMBER.fullmatch(lines[0].strip())
-    if headed and "," in lines[0]:
-        return False
-    if any("," not in line or re.search(r",0\d", line) for line in lines[headed:]):
-        return True
-    wholes = [line.partition(",")[0].strip() for line in lines[headed:]]
-    if wholes.count("0") > 1 and not _is_count(wholes):
-        return True
-    raise InputError(
-        f"a row such as {lines[-1].strip()} may be one number with a decimal comma, or two columns. "
-        "Write the values with decimal points."
-    )
+def _read_values(body: Iterable[Block], layout: Layout) -> tuple[Table, bool]:
+    """Return the values, and whether the first column of them is written as whole numbers."""
+    values, lines, whole = array("d"), array("i"), True
+    comma_line, comma_is_decimal, has_points = None, False, False
+    for block in body:
+        cells = _rectangle(block, layout)
+        if layout.labels is not None:
+            _check_labels(cells[:, layout.labels], block.lines, layout.any_labels)
+        cells = cells[:, layout.columns]
+        text = "".join(cells.flat)
+        values.frombytes(_numbers(cells, text, block.lines).tobytes())
+        lines.extend(block.lines)
+        if len(lines) > MAX_LISTED + 1:
+            raise InputError(f"it has more values than the limit of {MAX_LISTED:,}.")
+        whole, has_points = whole and all(map(str.isdecimal, cells[:, 0])), has_points or "." in text
+        if "," in text:
+            comma_line = comma_line or next(n for n, row in zip(block.lines, cells, strict=True) if "," in "".join(row))
+            comma_is_decimal |= any("," in cell and not _GROUPED_NUMBER.fullmatch(cell) for cell in cells.flat)
+    if comma_line and (has_points or not comma_is_decimal):
+        raise InputError(
+            f"in row {comma_line}, a comma may mark decimals or thousands. "
+            "Write every value with a decimal point and no comma."
+        )
+    return Table(np.frombuffer(values).reshape(len(lines), -1), lines, layout.columns, layout.names), whole
 
 
-def _number(cell: str) -> float | None:
-    try:
-        return None if "_" in cell else float(cell.replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _is_label(cell: str) -> bool:
-    return _number(cell) is None and not (_MISSING.fullmatch(cell) or _SPOILED_NUMBER.fullmatch(cell))
-
-
-def _is_heading(row: Row) -> bool:
-    """Say whether a row is words. One label and then numbers is a row of data with its name."""
-    filled = [cell for cell in row if cell]
-    labels = sum(map(_is_label, filled))
-    return labels > 0 and (labels == len(filled) or labels > max(1, len(filled) / 2 - 1) or _is_title(row))
-
-
-def _is_title(row: Row) -> bool:
-    """Say whether a row is a name before pandas' column numbers, such as `index,0`."""
-    return _is_label(row[0]) and row[1:] == [str(i) for i in range(len(row) - 1)]
-
-
-def _rectangle(rows: list[Row], lines: list[int], header: Row | None) -> list[Row]:
-    """Drop columns with neither values nor a name, and refuse rows of unequal length."""
-    widths = set(map(len, rows))
-    if widths == {1}:
-        return rows
-    named = [header] if header and len(header) == max(widths) else []
-    used = [j for j in range(max(widths)) if any(j < len(row) and row[j] for row in named + rows)]
-    if len(rows) == 1:  # here an empty cell before the last is a missing value
-        return [rows[0][used[0] if named else 0 : used[-1] + 1]]
-    for line, row in zip(lines, rows, strict=True):
-        if len(row) <= used[-1]:
+def _rectangle(block: Block, layout: Layout) -> np.ndarray:
+    width = layout.width
+    for line, row in zip(*block, strict=True):
+        if (len(row) != width or layout.unused) and (
+            len(row) < width or any(row[width:]) or any(row[place] for place in layout.unused)
+        ):
             raise InputError(
-                f"row {line} has {len(row)} cell(s) where others have {used[-1] + 1}. "
-                "Give every row the same number, and remove any notes."
+                f"row {line} has {len(row)} cell(s), which don't line up with the {width} of other rows. "
+                "Give every row the same cells, and put # before any note."
             )
-    return [[row[j] for j in used] for row in rows] if len(used) < max(widths) else rows
+    return np.array([row[:width] for row in block.rows], dtype=object)
 
 
-def _is_count(cells: Sequence[str]) -> bool:
-    """Say whether cells are the whole numbers from 0 or from 1, in any order."""
-    if not all(cell.isdecimal() for cell in cells):
-        return False
-    ranks = sorted(map(int, cells))
-    return ranks[0] <= 1 and ranks == list(range(ranks[0], ranks[0] + len(ranks)))
+def _check_labels(labels: Iterable[str], lines: list[int], any_labels: bool) -> None:
+    for line, label in zip(lines, labels, strict=True):
+        if _SUMMARY.fullmatch(label):
+            raise InputError(f"row {line} is named {label!r}, so it may sum up the others. Remove it or rename it.")
+        if not (any_labels or is_name(label)):
+            raise InputError(f"row {line} starts with {label[:40]!r}, but other rows with a name. Correct one of them.")
 
 
-def _counts(length: int) -> list[list[int]]:
-    return [list(range(length)), list(range(1, length + 1))]
-
-
-def _counts_columns(rows: list[Row], line: int, header: Row | None) -> bool:
-    """Say whether the first row is the header 0, 1, 2, … that pandas writes for unnamed columns."""
-    first = rows[0]
-    if len(rows) == 1 or (header and len(header) == len(first)):
-        return False
-    if first == ["0"]:
-        if any(row[0].lstrip("-").isdecimal() for row in rows[1:]):
-            return False
-        raise InputError(
-            f"the 0 in row {line} may be a value or the header that pandas writes. "
-            "Write a value as 0.0, or save with header=False or a named column."
-        )
-    if first[0] == "":
-        return len(first) > 1 and _is_count(first[1:])
-    if len(rows) not in (2, len(first) + 1):  # the rest must be one row or a square
-        return False
-    if first == ["0", "1"]:  # which may also be a row number and its value
-        return not _is_count([row[0] for row in rows])
-    return len(first) > 2 and _is_count(first)
-
-
-def _has_index(rows: list[Row], header: Row | None) -> bool:
-    """Say whether the first column names or numbers the rows."""
-    width, first = len(rows[0]), [row[0] for row in rows]
-    if width == 1:
-        return False
-    if all(map(_is_label, first)) or (header and len(header) == width and header[0] == ""):
-        return True
-    if len(rows) == 1:
-        return bool(header and len(header) == width - 1 and width > 2 and _is_count(first))
-    if not _is_count(first):  # numpy.savetxt writes row numbers as floats
-        return width == 2 < len(rows) and list(map(_number, first)) in _counts(len(rows))
-    if len(rows) == width == 2 and _number(rows[0][1]) == _number(rows[1][0]):
-        raise InputError(
-            "this may be a 2 × 2 matrix, or two values beside their row numbers. "
-            "Write a matrix with decimal points, or leave the row numbers out."
-        )
-    return width == 2 or len(rows) != width
-
-
-def _numbers(rows: list[Row], lines: list[int]) -> Floats:
-    cells = [cell for row in rows for cell in row]
-    values = list(map(_number, cells))
-    width = len(rows[0])
+def _numbers(cells: np.ndarray, text: str, lines: list[int]) -> Floats:
+    if "_" not in text:  # which Python would read inside a number
+        try:
+            return cells.astype(float)
+        except ValueError:
+            pass
+    values = list(map(number, cells.flat))
     if None in values:
-        at = values.index(None)
-        column = f", value {at % width + 1}" * (width > 1)
-        found = f"is {cells[at][:40]!r}, not a number" if cells[at] else "is empty"
-        raise InputError(f"row {lines[at // width]}{column} {found}. Correct it or remove it.")
-    commas = [at for at, cell in enumerate(cells) if "," in cell]
-    if commas and (all(_GROUPED_NUMBER.fullmatch(cells[at]) for at in commas) or "." in "".join(cells)):
+        row, column = divmod(values.index(None), cells.shape[1])
+        fault = f"is {cells[row, column][:40]!r}, not a number" if cells[row, column] else "is empty"
+        place = f"row {lines[row]}" + f", value {column + 1}" * (cells.shape[1] > 1)
+        raise InputError(f"{place} {fault}. Correct it, or put # before a row that holds no data.")
+    return np.array(values)
+
+
+def _counts_rows(values: Floats) -> bool:
+    """Say whether values are 0, 1, 2, … or 1, 2, 3, …. A lone 1 is more likely a value."""
+    return values[0] in (0, min(1, len(values) - 1)) and bool((np.diff(values) == 1).all())
+
+
+def _samples(table: Table, first_rows: list[Row], may_be_index: bool, short_header: bool) -> Table:
+    """Any shape is a legal set of samples, so no shape can settle a doubt."""
+    if not table.names and not short_header and len(first_rows) > 1 and is_count(first_rows[0]):
+        if len(first_rows[0]) < 3 or any(cell.lstrip("-").isdecimal() for cell in first_rows[1]):
+            raise _may_be_header(table)
+        return table.without_first_row()
+    ranks = table.values[:, 0]
+    if may_be_index and short_header and _counts_rows(np.sort(ranks)):
+        return table.without_first_column()
+    if may_be_index and (short_header or (len(ranks) > 1 and _counts_rows(np.sort(ranks)))):
         raise InputError(
-            f"in row {lines[commas[0] // width]}, the comma of {cells[commas[0]]} may mark decimals or "
-            "thousands. Write every value with a decimal point and no comma."
+            "the first column may number the rows, or be a feature. Write a feature with decimal points; "
+            "leave row numbers out, or name their column index."
         )
-    return np.array(values).reshape(len(rows), width)
+    return table
+
+
+def _vector_or_square(
+    table: Table, first_row: Row, may_be_index: bool, whole_first_column: bool, short_header: bool, column_key: str
+) -> Table:
+    """Return the one reading that gives a legal shape. Only a row or a column that counts may be left out."""
+    (height, width), ranks = table.values.shape, table.values[:, 0]
+    numbered = may_be_index and (whole_first_column or height > 2) and _counts_rows(ranks)
+    ranked = may_be_index and whole_first_column and _counts_rows(np.sort(ranks))  # the rows may be sorted by value
+    named_as_rank = short_header or bool(table.names and _RANK.fullmatch(table.names[0]))
+    if named_as_rank and (numbered or ranked or (may_be_index and first_row[0] == "1" and height == 1)):
+        return table.without_first_column()
+    numbered |= ranked and bool((table.values[:, 1] % 1).any())
+
+    readings = {"all": table}
+    if numbered and not (table.names and min(height, width - 1) == 1):
+        readings["numbered"] = table.without_first_column()
+    if height > 1 and not table.names and (is_count(first_row) or (width > 2 and is_count(first_row, 1))):
+        readings["headed"] = table.without_first_row()
+    legal = {name: option for name, option in readings.items() if _is_legal(option.values)}
+    if len(legal) > 1 and "headed" in legal and (height, width) != (2, 2):
+        raise _may_be_header(table)
+    if len(legal) > 1 and height == 1:
+        raise InputError(
+            f"the 0 that starts row {table.lines[0]} may be a value or a row number. Write a value as 0.0."
+        )
+    if len(legal) > 1:
+        raise InputError(
+            "this may be a 2 × 2 matrix, or two values beside their row or column numbers. "
+            "Write a matrix with decimal points, or leave those numbers out."
+        )
+    if not legal and table.names:
+        raise InputError(
+            f"it has {width} named columns ({', '.join(table.names[:8])}), and is no symmetric matrix. "
+            f"Choose one with {column_key}."
+        )
+    return next(iter(legal.values()), table)
+
+
+def _is_legal(values: Floats) -> bool:
+    """A larger square that is not symmetric is refused later, with the place."""
+    if values.shape == (2, 2):
+        return bool(np.isclose(values[0, 1], values[1, 0], rtol=0, atol=1e-6 * np.abs(values).max()))
+    return 1 in values.shape or values.shape[0] == values.shape[1]
+
+
+def _may_be_header(table: Table) -> InputError:
+    return InputError(
+        f"row {table.lines[0]} may be data, or the header that pandas writes for unnamed columns. "
+        "Write a value 0 as 0.0, or save with header=False or with named columns."
+    )
