@@ -13,7 +13,7 @@ Row = list[str]
 Line = tuple[int, str]  # with its number in the file
 
 _FIRST_LINES = 200  # from which the layout is decided; titles may fill half of them
-_BLOCK_CELLS = 100_000
+_BLOCK_CELLS = 500  # more would outlive the garbage collector's youngest generation, and slow it
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 

@@ -115,7 +115,7 @@ def _rectangle(block: Block, layout: Layout) -> np.ndarray:
                 f"row {line} has {len(row)} cell(s), which don't line up with the {width} of other rows. "
                 "Give every row the same cells, and put # before any note."
             )
-    return np.array([row[:width] for row in block.rows], dtype=object)
+    return np.array([cell for row in block.rows for cell in row[:width]], dtype=object).reshape(-1, width)
 
 
 def _check_labels(labels: Iterable[str], lines: list[int], any_labels: bool) -> None:

@@ -234,7 +234,7 @@ def test_text_takes_a_few_times_the_memory_of_its_array():
         tracemalloc.stop()
         return most
 
-    assert peak(12_000) - peak(6000) < 3 * 6000 * 50 * 8
+    assert peak(6000) - peak(3000) < 3 * 3000 * 50 * 8
 
 
 @pytest.mark.parametrize(("path", "cause"), [("~nouser/x.csv", "home folder"), ("a\0b", "null"), (".", "directory")])
