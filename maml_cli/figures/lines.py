@@ -83,7 +83,7 @@ class Lines(Panels):
                 )
                 style: dict[str, Any] = {"marker": pen.marker if points else "", "linestyle": "-" if solid else ":"}
                 named.append(Line2D([], [], color=pen.colour, markersize=size, label=name, **style))
-        neutral_colour = self._pens[0].colour if len(self._pens) == 1 else mpl.rcParams["text.color"]
+        neutral_colour = self._pens[0].colour if len(self._pens) == 1 else "0.45"
         return [named, self._painter.handles(neutral_colour) + self._slopes]
 
     def phrases(self) -> list[str]:

@@ -33,7 +33,7 @@ _STROKES = {
     "approximate": Stroke("Gaussian approximation", (0, (7, 2)), 0.8, "+"),
     "upper bound": Stroke("upper bound", "--", 0.65, "1"),
     "lower bound": Stroke("lower bound", "-.", 0.65, "2"),
-    "bound": Stroke("from a bound", "--", 0.65, "1"),
+    "bound": Stroke("from a bound", (0, (5, 1.5, 1, 1.5, 1, 1.5)), 0.65, "1"),
     "bias bound": Stroke("bias bound", "--", 0.5, "3", "C1"),
     "variance bound": Stroke("variance bound", "--", 0.5, "4", "C2"),
 }

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
 
@@ -128,7 +129,8 @@ class Legend(NamedTuple):
     @classmethod
     def of(cls, groups: Sequence[Sequence[Artist]], room: float | None) -> "Legend":
         """Plan a legend beside the panels, or if it has only `room` inches of width, below them."""
-        handles = [handle for group in groups for handle in group]
+        gap = [] if room else [Line2D([], [], linestyle="none", label="")]
+        handles = [handle for group in groups if group for handle in (*gap, *group)][len(gap) :]
         unit = _font("legend.fontsize").get_size_in_points() / 72
         longest = (room - (_HANDLE + 2) * unit) if room else 2.6
         labels = [fitted(str(handle.get_label()), longest, "legend.fontsize") for handle in handles]
@@ -176,4 +178,4 @@ def add_foot(figure: Figure, legend: Legend | None, caption: str, caption_height
     if legend:
         legend.add_to(figure, loc="lower center", bbox_to_anchor=(0.5, above_caption), borderaxespad=0)
     foot = min(above_caption + (legend.height / figure.get_figheight() if legend else 0), 0.7)
-    figure.set_layout_engine("constrained", rect=(0, foot, 1, 1 - foot))
+    figure.set_layout_engine("constrained", rect=(0, foot, 1, 1 - foot), wspace=0.04)
