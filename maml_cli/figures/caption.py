@@ -32,6 +32,9 @@ def fixed_settings(view: View, with_bounds: bool) -> list[str]:
             resolved = len(values) == 1 and not values & {given[key], None}
             phrases.append(labels.phrase(key, given[key]))
             phrases[-1] += f" = {labels.value_label(key, values.pop())}" if resolved else ""
+    if view.baseline_own:
+        baseline, own = view.baseline, view.baseline_own
+        phrases.append(f"{labels.name(baseline, list(baseline))}: {labels.name(own, list(own))}")
     if counts:
         count = f"{min(counts)} to {max(counts)}" if len(counts) > 1 else max(counts)
         phrases.append(f"{count} {'paired ' * bool(view.baseline)}trial{'s' * (count != 1)}")
@@ -65,6 +68,11 @@ def unnamed_settings(cells: Sequence[Given], keys: Sequence[str]) -> list[str]:
         if unusual:
             phrases.append(f"{labels.name(cell, own)}: {labels.name(cell, unusual)}")
     return phrases
+
+
+def punctuated(sentences: Sequence[Sequence[str]]) -> list[str]:
+    """Return all the phrases, each with its semicolon or its full stop."""
+    return [phrase + ";."[i == len(phrases)] for phrases in sentences for i, phrase in enumerate(phrases, 1)]
 
 
 def _goes_without_saying(key: str, value: object) -> bool:

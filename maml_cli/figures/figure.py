@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from maml_cli.errors import InputError
 from maml_cli.figures import page, tex
+from maml_cli.figures.caption import punctuated
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.heatmap import HeatMap
 from maml_cli.figures.layout import Layout, choose, sections
@@ -44,7 +45,7 @@ def build(view: View, choice: FigureChoice) -> Picture:
             figure.suptitle(title)
             height += inches
         phrases = _phrases(parts, view)
-        figure.caption = tex.for_latex("; ".join(phrases))
+        figure.caption = tex.for_latex(" ".join(phrases))
         caption, inches = page.caption_and_height(phrases, width) if choice.caption is not False else ("", 0.0)
         height = choice.height or height + inches
         figure.set_size_inches(width, height)
@@ -88,5 +89,5 @@ def _phrases(parts: list[Panels], view: View) -> list[str]:
     own = [part.phrases() for part in parts]
     phrases = [phrase for phrase in own[0] if all(phrase in others for others in own)]
     rests = [[phrase for phrase in part if phrase not in phrases] for part in own]
-    phrases += [f"row {number}: {', '.join(rest)}" for number, rest in enumerate(rests, 1) if rest]
-    return phrases + [tex.plain(remark[0].lower() + remark[1:-1]) for remark in view.remarks]
+    rows = [[f"Row {number}: {rest[0]}", *rest[1:]] for number, rest in enumerate(rests, 1) if rest]
+    return punctuated([phrases, *rows]) + [*map(tex.plain, view.remarks)]

@@ -6,12 +6,12 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from maml_cli.arrays import Floats, Ints
-from maml_cli.figures import caption, labels, scales
+from maml_cli.figures import caption, scales
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.layout import Axis, Layout, grouped
 from maml_cli.figures.page import fitted, settable
@@ -22,6 +22,8 @@ from maml_cli.report.values import neutral, series
 _UNSTABLE, _HATCH = "0.35", {"facecolor": "white", "edgecolor": "0.75", "hatch": "////", "linewidth": 0}
 _RING: dict[str, Any] = {"marker": "o", "linestyle": "none", "mfc": "white", "mec": "black", "markeredgewidth": 0.6}
 _CROSS: dict[str, Any] = {"marker": "x", "linestyle": "none", "color": "white", "markeredgewidth": 0.8}
+# The palest shades are skipped, so that the slightest lead has a colour. Only a tie is white.
+_DIVERGING = ListedColormap(mpl.colormaps["RdBu_r"](np.r_[np.linspace(0, 0.43, 4096), 0.5, np.linspace(0.57, 1, 4096)]))
 _SOURCES = {"exact": "exact", "simulated": "Monte Carlo"}
 
 
@@ -76,7 +78,7 @@ class HeatMap(Panels):
                         scales.name_places(axis, side.words, width - 1.2)
                     else:
                         scales.tick(axis, side.centres)
-            label = labels.quantity_label(text, self.view.baseline, len(shown.sources) > 1 or bool(self.view.baseline))
+            label = self.quantity_label(text, len(shown.sources))
             extend = ("neither", "min", "max", "both")[(calm < scaled.min()).any() + 2 * (calm > scaled.max()).any()]
             bar = panels[0].figure.colorbar(mesh, ax=list(panels), aspect=22, pad=0.03, extend=extend)
             bar.set_label(settable(fitted(label, 0.85 * height, "axes.labelsize")))
@@ -140,35 +142,32 @@ class HeatMap(Panels):
         if (np.isnan(values) & ~unstable).any():
             axes.add_patch(mpl.patches.Rectangle((0, 0), 1, 1, transform=axes.transAxes, zorder=0, **_HATCH))  # type: ignore[arg-type]
             self._used["no value"] = Patch(label="no value", **_HATCH)  # type: ignore[arg-type]
-        colours = mpl.rcParams["image.cmap"] if level is None else "RdBu_r"
+        colours = mpl.rcParams["image.cmap"] if level is None else _DIVERGING
         seamless: dict[str, Any] = {"edgecolors": "face", "linewidth": 0.2}
         mesh = axes.pcolormesh(x.edges, y.edges, values, norm=norm, cmap=colours, **seamless)
         size = min(0.7 * mpl.rcParams["lines.markersize"], 90 / max(values.shape))
         if unstable.any():
-            grey = mpl.colors.ListedColormap([_UNSTABLE])
+            grey = ListedColormap([_UNSTABLE])
             axes.pcolormesh(x.edges, y.edges, np.where(unstable, 1, np.nan), cmap=grey, **seamless)
-            self._used["unstable"] = Line2D(
-                [], [], label="unstable", marker="X", linestyle="none", markersize=7, mfc="white", mec=_UNSTABLE
-            )
+            self._used["unstable"] = Patch(facecolor=_UNSTABLE, label="unstable")
         for marked, style in ((rows[shown.unstable[rows]], _CROSS), (rows[shown.unreliable[rows]], _RING)):
             axes.plot(x.centres[x.place_of[marked]], y.centres[y.place_of[marked]], markersize=size, **style)
         if shown.unreliable[rows].any():
             self._used["unreliable"] = Line2D([], [], label="Monte Carlo, unreliable", markersize=4, **_RING)
-        if level is not None and min(values.shape) > 1 and (values < level).any() and (values > level).any():
-            # Drawn in the scales' own coordinates, so that it interpolates as the eye does on a log axis.
-            along = axes.xaxis.get_transform().transform(x.centres), axes.yaxis.get_transform().transform(y.centres)
-            axes.set_autoscale_on(False)
-            axes.contour(
-                *along,
-                values,
-                [level],
-                colors="black",
-                linewidths=1,
-                linestyles="-",
-                transform=axes.transLimits + axes.transAxes,
-            )
-            self._used["level"] = Line2D([], [], color="black", linewidth=1, label="equal")
+        if level is not None and (values < level).any() and (values > level).any():
+            self._draw_contour(axes, values, level)
         return mesh
+
+    def _draw_contour(self, axes: Axes, values: Floats, level: float) -> None:
+        """Interpolate in the scales' own coordinates, as the eye does on a log axis, and carry on to the edges."""
+        along = [
+            axis.get_transform().transform(np.r_[side.edges[0], side.centres, side.edges[-1]])
+            for axis, side in ((axes.xaxis, self._x), (axes.yaxis, self._y))
+        ]
+        axes.set_autoscale_on(False)
+        style: dict[str, Any] = {"colors": "black", "linewidths": 1, "linestyles": "-"}
+        axes.contour(*along, np.pad(values, 1, "edge"), [level], transform=axes.transLimits + axes.transAxes, **style)
+        self._used["level"] = Line2D([], [], color="black", linewidth=1, label="equal")
 
 
 def _norm(values: Floats, level: float | None) -> Normalize:

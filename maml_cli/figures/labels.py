@@ -48,14 +48,9 @@ def axis_label(text: str) -> str:
     return f"{words} ${sign}$" if sign else words
 
 
-def quantity_label(text: str, baseline: Given, in_several_ways: bool) -> str:
-    """Return the name of what is shown. Where it is shown in several ways, that of its family."""
-    if in_several_ways:
-        text = re.sub(r"[\w.]+", lambda name: _family_name(name[0]), text)
-    against = name(baseline, list(baseline))
-    if text == "difference":
-        return f"test loss minus that of {against}"
-    return f"test loss relative to {against}" if text == "ratio" else axis_label(text)
+def as_families(text: str) -> str:
+    """Return a formula with the family's name in place of each exact column."""
+    return re.sub(r"[\w.]+", lambda name: _family_name(name[0]), text)
 
 
 def _family_name(column: str) -> str:

@@ -16,7 +16,7 @@ from maml_cli.arrays import Floats, Ints
 from maml_cli.figures import caption, labels, scales, tex
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.layout import Layout
-from maml_cli.figures.marks import Painter, Pen
+from maml_cli.figures.marks import POINT_SIZE, Painter, Pen
 from maml_cli.figures.page import fitted, settable
 from maml_cli.figures.panels import Groups, Panels
 from maml_cli.report.columns import Kind
@@ -24,6 +24,7 @@ from maml_cli.report.values import Series, neutral, series
 
 _MOST_LINES, _MOST_LEGEND, _MOST_WITH_BOUNDS = 40, 12, 4
 _MARKERS = "osD^vph<"
+_GUIDES = ((2, 1.5), (9, 2), (9, 2, 2, 2))  # the dashes of reference slopes
 _TERMS = ("bias bound", "variance bound")
 _FLATTENED = 0.4  # the share of a log axis below which the risk needs a panel without its bounds
 
@@ -41,9 +42,9 @@ class Lines(Panels):
         self._x, self._words = layout.x.positions(self.view)
         self._painter = Painter(joined=not self._words, band=layout.curves)
         self._pens, self._colour_scale = self._choose_pens()
-        self._slopes: list[Artist] = []
+        self._extras: dict[str, Artist] = {}  # further entries of the legend
         self._quantities = [_Quantity(text, self._ways(text)) for text in layout.quantities]
-        if may_add_panels and not (choice.columns or layout.curves) and self._bounds_flatten(self._quantities[0]):
+        if may_add_panels and not (choice.columns or layout.curves) and self._bounds_obscure(self._quantities[0]):
             first = self._quantities[0]
             self._quantities.insert(0, _Quantity(first.text, [way for way in first.ways if way.kind is not Kind.BOUND]))
 
@@ -55,9 +56,7 @@ class Lines(Panels):
         for number, (panels, quantity) in enumerate(zip(grid, self._quantities, strict=True)):
             slopes = (self.choice.slope or []) if number == 0 else []
             self._draw_quantity(panels, quantity, slopes)
-            label = labels.quantity_label(
-                quantity.text, self.view.baseline, len(quantity.ways) > 1 or bool(self.view.baseline)
-            )
+            label = self.quantity_label(quantity.text, len(quantity.ways))
             for axes in panels:
                 axes.set_ylabel(settable(fitted(label, 0.88 * height, "axes.labelsize")))
                 axes.set_xlabel(settable(self.layout.x.label))
@@ -71,20 +70,11 @@ class Lines(Panels):
             grid[0, 0].figure.colorbar(self._colour_scale, ax=grid.ravel().tolist(), label=label, aspect=30)
 
     def legend(self) -> list[list[Artist]]:
-        named: list[Artist] = []
+        named = []
         if self.layout.lines and not self._colour_scale:
-            points = any(label.startswith("Monte") for label in self._painter.used)
-            size = 0.63 * mpl.rcParams["lines.markersize"]
-            for pen, name in zip(self._pens, self._lines.names, strict=True):
-                solid = any(
-                    way.kind is not Kind.SIMULATED and way.known[self._rows_of(len(named))].any()
-                    for q in self._quantities
-                    for way in q.ways
-                )
-                style: dict[str, Any] = {"marker": pen.marker if points else "", "linestyle": "-" if solid else ":"}
-                named.append(Line2D([], [], color=pen.colour, markersize=size, label=name, **style))
+            named = [self._line_handle(line, name) for line, name in enumerate(self._lines.names)]
         neutral_colour = self._pens[0].colour if len(self._pens) == 1 else "0.45"
-        return [named, self._painter.handles(neutral_colour) + self._slopes]
+        return [named, [*self._painter.handles(neutral_colour), *self._extras.values()]]
 
     def phrases(self) -> list[str]:
         with_bounds = any(way.kind is Kind.BOUND for quantity in self._quantities for way in quantity.ways)
@@ -96,6 +86,14 @@ class Lines(Panels):
                 else []
             )
         return phrases + self._lines.remarks + self.panels.remarks
+
+    def _line_handle(self, line: int, name: str) -> Artist:
+        """A line's entry has a marker if it has simulated points, and a full stroke only if it has theory."""
+        ways = (way for quantity in self._quantities for way in quantity.ways)
+        simulated = {way.kind is Kind.SIMULATED for way in ways if way.known[self._rows_of(line)].any()}
+        pen, size = self._pens[line], POINT_SIZE * mpl.rcParams["lines.markersize"]
+        marker, stroke = pen.marker if True in simulated else "", "-" if False in simulated else ":"
+        return Line2D([], [], color=pen.colour, marker=marker, markersize=size, linestyle=stroke, label=name)
 
     def _rows_of(self, line: int) -> np.ndarray:
         return self._lines.of_row == line
@@ -111,13 +109,16 @@ class Lines(Panels):
         terms = count == 1 and not self._words and not self.choice.width
         return [way for way in ways if way.kind is not Kind.BOUND or (wanted and (terms or way.role not in _TERMS))]
 
-    def _bounds_flatten(self, quantity: _Quantity) -> bool:
+    def _bounds_obscure(self, quantity: _Quantity) -> bool:
+        """Say whether the bounds flatten the risk, or lie tangled among its lines."""
+
         def decades(ways: list[Series]) -> float:
             y = np.concatenate([np.empty(0), *(way.value[~self.view.unstable & way.reliable] for way in ways)])
             return float(np.ptp(np.log10(y[(y > 0) & np.isfinite(y)]))) if ((y > 0) & np.isfinite(y)).any() else 0.0
 
         alone = decades([way for way in quantity.ways if way.kind is not Kind.BOUND])
-        return 0 < alone < _FLATTENED * decades([way for way in quantity.ways if way.role not in _TERMS])
+        together = decades([way for way in quantity.ways if way.role not in _TERMS])
+        return 0 < alone < (together if len(self._lines.cells) > 2 else _FLATTENED * together)
 
     def _draw_quantity(self, panels: np.ndarray, quantity: _Quantity, slopes: list[float]) -> None:
         drawn: list[tuple[Axes, Floats, Series, Pen]] = []
@@ -164,8 +165,7 @@ class Lines(Panels):
         if shown:
             size = 1.9 * mpl.rcParams["lines.markersize"]
             style: dict[str, Any] = {"marker": "o", "markersize": size, "mfc": "none", "linestyle": "none"}
-            (ring,) = axes.plot(x[won], shown[-1].value[won], color=mpl.rcParams["text.color"], label="best", **style)
-            self._slopes = [ring, *(handle for handle in self._slopes if handle.get_label() != "best")]
+            (self._extras["best"],) = axes.plot(x[won], shown[-1].value[won], color="0.2", label="best", **style)
 
     def _draw_slope(
         self, panels: np.ndarray, slope: float, drawn: list[tuple[Axes, Floats, Series, Pen]]
@@ -182,17 +182,16 @@ class Lines(Panels):
                     spread := np.ptp(offsets) / np.ptp(log_x[right]) + 1e3 * (way.kind is Kind.BOUND) - log_x[-1]
                 ) < misfit:
                     ends = log_x[right][[0, -1]]
-                    guide_x, guide_y = np.exp(ends), np.exp(offsets.max() + 0.06 * np.ptp(log_y) + slope * ends)
+                    guide_x, guide_y = np.exp(ends), np.exp(offsets.max() + 0.04 * np.ptp(log_y) + slope * ends)
                     misfit = spread
         fraction = Fraction(slope).limit_denominator(6)
         power = fraction if abs(fraction - slope) < 1e-9 else f"{slope:.3g}"
         base = tex.formula(self.layout.x.text or "x", labels.symbol)
         base = base if self.layout.x.text.replace(".", "").isidentifier() else f"({base})"
+        dashes = _GUIDES[(self.choice.slope or []).index(slope) % len(_GUIDES)]
+        label = rf"$\propto {{{base}}}^{{{power}}}$"
         for axes in panels if len(guide_x) else ():
-            axes.plot(guide_x, guide_y, color="0.45", linewidth=0.8, linestyle=(0, (3, 1.5)), zorder=1.8)
-            middle = np.sqrt(guide_x.prod()), np.sqrt(guide_y.prod())
-            placing: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if slope < 0 else "right"}
-            axes.annotate(rf"$\propto {{{base}}}^{{{power}}}$", middle, (2 if slope < 0 else -2, 2), **placing)
+            (self._extras[label],) = axes.plot(guide_x, guide_y, color="0.2", linewidth=0.8, dashes=dashes, label=label)
         return scales.Extent(guide_y, np.ones(len(guide_y), dtype=bool))
 
     def _choose_pens(self) -> tuple[list[Pen], ScalarMappable | None]:

@@ -37,6 +37,7 @@ _STROKES = {
     "bias bound": Stroke("bias bound", "--", 0.5, "3", "C1"),
     "variance bound": Stroke("variance bound", "--", 0.5, "4", "C2"),
 }
+POINT_SIZE = 0.63  # against the style's marker size
 _JOINING: dict[str, Any] = {"linestyle": (0, (1, 1.8)), "linewidth": 0.7}
 _SIMULATED, _UNRELIABLE, _MEDIAN = "Monte Carlo ± 2 s.e.", "Monte Carlo, unreliable", "Monte Carlo median"
 _SAMPLED, _OFF_SCALE = "exact ± 2 s.e. (sampled)", "off the scale"
@@ -121,7 +122,12 @@ class Painter:
                 color=pen.colour,
                 **_JOINING,
             )
-        point: dict[str, Any] = {"marker": "o", "markersize": _size(0.63), "linestyle": "none", "markeredgewidth": 0.8}
+        point: dict[str, Any] = {
+            "marker": "o",
+            "markersize": _size(POINT_SIZE),
+            "linestyle": "none",
+            "markeredgewidth": 0.8,
+        }
         kinds = {_SIMULATED: (series.reliable, point), _UNRELIABLE: (~series.reliable, point | {"mfc": "white"})}
         if median:
             kinds = {

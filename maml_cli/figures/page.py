@@ -161,9 +161,8 @@ def title_and_height(title: str, inches: float) -> tuple[str, float]:
 
 def caption_and_height(phrases: Sequence[str], inches: float) -> tuple[str, float]:
     room = 0.95 * inches
-    ended = [f"{phrase};" for phrase in phrases[:-1]] + list(phrases[-1:])
     pieces = [
-        piece for text in ended for piece in ([text] if text_width(text, _CAPTION_POINTS) < room else _words(text))
+        piece for text in phrases for piece in ([text] if text_width(text, _CAPTION_POINTS) < room else _words(text))
     ]
     text = wrapped(pieces, room, _CAPTION_POINTS)
     return settable(text), (text.count("\n") + 1.6) * _LINE_SPACING * _CAPTION_POINTS / 72

@@ -11,6 +11,7 @@ from maml_cli.figures import labels
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.layout import Layout, grouped
 from maml_cli.figures.page import fitted, settable
+from maml_cli.report.quantities import NEUTRAL
 from maml_cli.report.view import View
 
 _MOST_PANELS = 12
@@ -67,6 +68,18 @@ class Panels(ABC):
     @abstractmethod
     def phrases(self) -> list[str]:
         """Return the caption."""
+
+    def quantity_label(self, text: str, ways: int) -> str:
+        """Return the name of what a panel shows. Where that is known in several ways, the name of its family."""
+        view = self.view
+        text = labels.as_families(text) if ways > 1 or view.baseline else text
+        if text not in NEUTRAL:
+            return labels.axis_label(text)
+        subject = labels.name(view.given[0], [key for key in view.baseline if key not in view.axes])
+        relation = "minus that of" if text == "difference" else "relative to"
+        return (
+            f"test loss {f'of {subject} ' * bool(subject)}{relation} {labels.name(view.baseline, list(view.baseline))}"
+        )
 
     def arrangement(self) -> Arrangement:
         groups = len(self.panels.cells)

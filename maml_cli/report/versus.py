@@ -18,8 +18,8 @@ import pandas as pd
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.report.best import Pick, Picker
-from maml_cli.report.columns import COLUMNS, swept
-from maml_cli.report.matching import conditions, matches
+from maml_cli.report.columns import COLUMNS
+from maml_cli.report.matching import Given, conditions, matches, telling
 from maml_cli.report.quantities import COMPARISON_COLUMNS
 from maml_cli.report.statistics import mean_and_error
 from maml_cli.report.tables import Tables, numbers
@@ -105,7 +105,8 @@ def versus(tables: Tables, text: str, over: Sequence[str] = ()) -> View:
     left = [row for row in range(len(given)) if row not in reached and not named.items() <= given[row].items()]
     if left:
         remarks.append(f"{len(left)} row(s) have no baseline or no test loss, and are left out.")
-    return replace(view, rows=rows, axes=swept(view.given), tables=None, baseline=named, remarks=tuple(remarks))
+    own = _baselines_own(view.given[: len(pairs)], view.given[len(pairs) :], named)
+    return replace(view, rows=rows, tables=None, baseline=named, baseline_own=own, remarks=tuple(remarks))
 
 
 def without_baselines(view: View) -> View:
@@ -117,6 +118,14 @@ def comparison_table(view: View) -> pd.DataFrame:
     rows = without_baselines(view).rows
     settings = list(rows.columns[: list(rows.columns).index(next(iter(COLUMNS)))])
     return rows[[*settings, *_WRITTEN, "mc_reliable", "note"]]
+
+
+def _baselines_own(rows: Sequence[Given], baselines: Sequence[Given], named: Given) -> Given:
+    varying = telling(baselines)
+    common = {
+        key: value for cell in baselines for key, value in cell.items() if key not in [*varying, *named, "trials"]
+    }
+    return {key: value for key, value in common.items() if any(row.get(key, value) != value for row in rows)}
 
 
 def _sides(tables: Tables, picks: Sequence[Pick], view: View) -> list[Side]:

@@ -25,6 +25,7 @@ class View:
         cell_of: the number of each row's cell.
         tables: where the curves come from. A comparison has none.
         baseline: in a comparison, the settings that name the other side.
+        baseline_own: the other settings in which all baselines differ from the rows that they are set against.
         remarks: what the reader must know of the rows as a whole.
     """
 
@@ -35,6 +36,7 @@ class View:
     axes: list[str]
     tables: Tables | None = None
     baseline: Given = field(default_factory=dict)
+    baseline_own: Given = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
 
     @classmethod
@@ -52,7 +54,9 @@ class View:
         """Return some of the cells, without their curves."""
         records, given = [self.records[cell] for cell in cells], [self.given[cell] for cell in cells]
         rows = self.rows.take(cells).reset_index(drop=True)
-        return View(records, given, rows, np.arange(len(cells)), swept(given), None, self.baseline, self.remarks)
+        return replace(
+            self, records=records, given=given, rows=rows, cell_of=np.arange(len(cells)), axes=swept(given), tables=None
+        )
 
     def flags(self, name: str) -> np.ndarray:
         """Return a column of truth values, false where it is empty or absent."""
