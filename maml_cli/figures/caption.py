@@ -19,6 +19,7 @@ def fixed_settings(view: View, with_bounds: bool) -> list[str]:
     in_use = {LAWS[record.settings["data"]] for record in view.records}
     hidden = {*view.axes, *view.baseline, "bounds", "trials", "label"}
     hidden |= {law.setting for law in LAWS.values() if isinstance(law, Dependent) and law not in in_use}
+    hidden |= {"spectrum"} if all(isinstance(law, Dependent) for law in in_use) else set()
     counts = set(view.rows["pairs" if view.baseline else "trials"].tolist()) - {0}
     phrases = []
     for key in _ORDER:

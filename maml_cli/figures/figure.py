@@ -90,4 +90,4 @@ def _phrases(parts: list[Panels], view: View) -> list[str]:
     phrases = [phrase for phrase in own[0] if all(phrase in others for others in own)]
     rests = [[phrase for phrase in part if phrase not in phrases] for part in own]
     rows = [[f"Row {number}: {rest[0]}", *rest[1:]] for number, rest in enumerate(rests, 1) if rest]
-    return punctuated([phrases, *rows]) + [*map(tex.plain, view.remarks)]
+    return [*punctuated([phrases, *rows]), *map(tex.plain, view.remarks)]

@@ -84,8 +84,11 @@ class HeatMap(Panels):
             bar.set_label(settable(fitted(label, 0.85 * height, "axes.labelsize")))
             if level is not None:
                 bar.ax.axhline(level, color="black", linewidth=1)
-                if extend == "neither" and np.ptp(reached := np.append(scaled, level)) > 0:
-                    bar.ax.set_ylim(reached.min(), reached.max())
+                # The bar ends where the values do, but shows some of each side that has any.
+                low, high = np.asarray(norm(np.array([scaled.min(), scaled.max()])))
+                ends = min(low, 0.45 if low < 0.5 else 0.5), max(high, 0.55 if high > 0.5 else 0.5)
+                if extend == "neither" and ends[0] < ends[1]:
+                    bar.ax.set_ylim(*map(norm.inverse, ends))
             scales.tick(bar.ax.yaxis)
             self._sources |= dict.fromkeys(shown.sources)
 

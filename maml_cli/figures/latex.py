@@ -11,7 +11,7 @@ from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.layout import Axis, Layout, grouped, sections
 from maml_cli.model.settings import SETTINGS
 from maml_cli.report import summary
-from maml_cli.report.quantities import DECLARED
+from maml_cli.report.quantities import DECLARED, FAMILY_OF
 from maml_cli.report.values import Series
 from maml_cli.report.view import View
 
@@ -47,17 +47,17 @@ def _tabular(layout: Layout, choice: FigureChoice) -> str:
     panels = labels.names([view.given[cell] for cell in firsts], layout.panels)
 
     count = len(across.names if pivoted else ways)
-    blocks, digits = [], {way.text: way.digits for way in ways}
+    blocks = []
     for panel, name in enumerate(panels):
         for way in ways if pivoted else [None]:
             entries: dict[int, list[str]] = {}
             for cell in np.flatnonzero(panel_of == panel).tolist():
                 row = entries.setdefault(down.place_of[cell], [""] * count)
                 if way is None:
-                    row[:] = [_entry(column, cell, digits[column.text]) for column in ways]
+                    row[:] = [_entry(column, cell) for column in ways]
                 else:
-                    row[across.place_of[cell]] = _entry(way, cell, digits[way.text])
-            title = ", ".join(filter(None, [labels.axis_label(way.text) if way else "", name]))
+                    row[across.place_of[cell]] = _entry(way, cell)
+            title = ", ".join(filter(None, [_title(way) if way else "", name]))
             lines = [_row(tex.for_latex(down.names[place]), *row) for place, row in sorted(entries.items()) if any(row)]
             blocks += [
                 [r"\midrule", *[_spanning(count + 1, rf"\emph{{{tex.for_latex(title)}}}")] * bool(title), *lines]
@@ -99,21 +99,22 @@ def _along(view: View, axis: Axis) -> _Side:
 def _heading(way: Series) -> str:
     """Name a column in few words: its role and its symbol, if it has both."""
     symbol = DECLARED[way.text].symbol if way.text in DECLARED else ""
-    return f"{way.role} ${symbol}$" if symbol and way.role in ("simulated", "exact") else labels.axis_label(way.text)
+    return f"{way.role} ${symbol}$" if symbol and way.role in ("simulated", "exact") else _title(way)
 
 
-def _entry(way: Series, cell: int, digits: int) -> str:
-    """Return a value with its error, both to the error's second digit, and its dagger."""
-    mean, error = float(way.value[cell]), float(way.error[cell])
-    dagger = f"{{}}{_DAGGER}" * (not way.reliable[cell])
-    if (places := summary.decimal_places(mean, error)) is None:
-        text = _number(int(mean) if way.whole and math.isfinite(mean) else mean, digits)
+def _title(way: Series) -> str:
+    return DECLARED[way.text].label if way.text in FAMILY_OF else labels.axis_label(way.text)
+
+
+def _entry(way: Series, cell: int) -> str:
+    """Return a value with its error and its dagger."""
+    mean, dagger = float(way.value[cell]), f"{{}}{_DAGGER}" * (not way.reliable[cell])
+    if not (shown := summary.Rounded.of(mean, float(way.error[cell]), summary.most_digits(way))):
+        text = _number(int(mean) if way.whole and math.isfinite(mean) else mean, way.digits)
         return text and text[:-1] + dagger + "$"
-    if 0 <= places <= 5:
-        return rf"${mean:.{places}f} \pm {error:.{places}f}{dagger}$"
-    power = math.floor(math.log10(max(abs(mean), error)))
-    digits = max(power + places, 0)
-    return rf"$({mean / 10.0**power:.{digits}f} \pm {error / 10.0**power:.{digits}f}){{\times}}10^{{{power}}}{dagger}$"
+    power = 0 if shown.places >= 0 and (shown.places <= 5 or shown.power >= -3) else shown.power
+    pair = r" \pm ".join(f"{value / 10.0**power:.{power + shown.places}f}" for value in (mean, shown.error))
+    return rf"$({pair}){{\times}}10^{{{power}}}{dagger}$" if power else f"${pair}{dagger}$"
 
 
 def _number(value: float, digits: int) -> str:

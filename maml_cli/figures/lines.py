@@ -129,7 +129,10 @@ class Lines(Panels):
             for line, pen in enumerate(self._pens):
                 rows, x = self._placed(np.flatnonzero((self.panels.of_row == panel) & self._rows_of(line)), line)
                 ways = [way.take(rows) for way in quantity.ways]
-                has_theory = any(way.role == "exact" and way.known.all() for way in ways)
+                has_theory = any(
+                    way.kind is not Kind.SIMULATED and not way.role.endswith(" bound") and way.known.all()
+                    for way in ways
+                )
                 has_median = any(way.role == "median" and way.known.any() for way in ways)
                 for way in ways:
                     self._painter.draw(axes, x, way, pen, has_theory or (has_median and way.role != "median"))

@@ -82,7 +82,9 @@ class Settings:
     )
     data: str = declare(_choice(LAWS), DRAWS, neutral="gaussian", meaning="data", problem=True)
     data_path: str | None = declare(Setting("text", optional=True), DRAWS, neutral=None, meaning="rows", problem=True)
-    input_dim: int = declare(Setting("int", 1, 1e4), DRAWS, meaning="inputs of the features", problem=True)
+    input_dim: int = declare(
+        Setting("int", 1, 1e4), DRAWS, meaning="inputs of the features", phrase="{} inputs", problem=True
+    )
     learner: str = declare(_choice(LEARNERS), DRAWS, neutral="maml", meaning="learner")
     adaptation: str | None = declare(_ADAPTATION, DRAWS, neutral=None, meaning="adaptation", if_none="own adaptation")
     test_adaptation: str | None = declare(

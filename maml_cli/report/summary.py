@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,25 +43,42 @@ def columns(view: View, quantities: Sequence[str] | None, bounds: bool = True) -
     return list({way.text: way for way in ways}.values()) or [*series(view, "lambda_1"), *series(view, "trace")]
 
 
-def decimal_places(mean: float, error: float) -> int | None:
-    """Return the place of an error's second digit, or None if the error says nothing."""
-    return 1 - math.floor(math.log10(error)) if math.isfinite(mean + error) and error > 1e-12 * abs(mean) else None
+class Rounded(NamedTuple):
+    """A value's standard error as it is shown, the decimal places of both, and the power of ten of the larger."""
+
+    error: float
+    places: int
+    power: int
+
+    @classmethod
+    def of(cls, mean: float, error: float, most_digits: int) -> "Rounded | None":
+        """Round to the error's second digit, or round the error up if that takes too many. None for no error."""
+        if not (math.isfinite(mean + error) and error > 1e-12 * abs(mean)):
+            return None
+        power, places = math.floor(math.log10(max(abs(mean), error))), 1 - math.floor(math.log10(error))
+        if (most := most_digits - 1 - power) < places:
+            return cls(math.ceil(error / 10.0**-most) * 10.0**-most, most, power)
+        return cls(error, places, power)
 
 
-def with_error(mean: float, error: float, digits: int = 4) -> str:
-    """Return mean ± error, both rounded to the error's second digit. A mean with no error gets `digits`."""
-    if (places := decimal_places(mean, error)) is None:
+def most_digits(way: Series) -> int:
+    """Sampled moments often leave an error far below any digit of interest."""
+    return 16 if way.kind is Kind.SIMULATED else way.digits + 1
+
+
+def with_error(mean: float, error: float, digits: int = 4, most: int = 16) -> str:
+    """Return mean ± error, with at `most` so many digits. A mean with no error gets `digits`."""
+    if not (shown := Rounded.of(mean, error, most)):
         return short(mean, digits)
-    if 0 <= places <= 7:
-        return f"{mean:.{places}f} ± {error:.{places}f}"
-    digits = max(1, math.floor(math.log10(abs(mean) or error)) + places)
-    return f"{mean:.{digits}e} ± {error:.1e}"
+    if 0 <= shown.places <= 7:
+        return f"{mean:.{shown.places}f} ± {shown.error:.{shown.places}f}"
+    return f"{mean:.{max(1, shown.power + shown.places)}e} ± {shown.error:.1e}"
 
 
 def _entries(way: Series, shown: np.ndarray) -> list[str]:
-    entries, digits = [], way.digits
+    entries, digits, most = [], way.digits, most_digits(way)
     for value, error, reliable in zip(way.value[shown], way.error[shown], way.reliable[shown], strict=True):
-        text = short(int(value)) if way.whole and math.isfinite(value) else with_error(value, error, digits)
+        text = short(int(value)) if way.whole and math.isfinite(value) else with_error(value, error, digits, most)
         entries.append("" if math.isnan(value) else text + DOUBT * (not reliable))
     return entries
 
@@ -89,7 +107,7 @@ def terminal(view: View, file: str, quantities: Sequence[str] | None = None) -> 
     count, half = len(view.rows), _MOST_ROWS // 2
     hidden = count - _MOST_ROWS
     shown = np.r_[:half, count - half : count] if hidden > 1 else np.arange(count)
-    rows = _rows(view, quantities, shown)
+    rows = _rows(view, quantities, shown, bounds=bool(quantities) or not view.compares_test_losses)
     notes = _footnotes(view.rows["note"].tolist(), shown)
     marks = [
         ",".join(

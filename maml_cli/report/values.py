@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _ROLES = {
     Kind.PROPERTY: "property",
 }
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*")
+_ROUNDING = 1e-10  # values closer than this share count as equal
 _STEP = 1e-3  # of a standard error, for the slope of a formula
 
 
@@ -56,17 +58,17 @@ class Series:
         """Whether it is a count, which keeps all its digits."""
         return self.text in DECLARED and DECLARED[self.text].type is int
 
-    @property
+    @cached_property
     def digits(self) -> int:
-        """The significant digits that show how the values differ, from each other and from a neutral level."""
-        level = neutral(self.text)
-        values = np.unique(np.append(self.value, np.nan if level is None else level))
-        values = values[np.isfinite(values)]
-        if len(values) < 2:
-            return 6 if FAMILY_OF.get(self.text) == "test_loss" else 4
+        """The significant digits, 4 to 8, that show how the values differ from each other and from a neutral level."""
+        values = np.unique(self.value[np.isfinite(self.value)])
         gaps = np.diff(values) / np.maximum(np.abs(values[1:]), np.abs(values[:-1]))
-        gaps = gaps[gaps > 1e-10]  # less is rounding
-        return int(np.clip(3.5 - np.log10(np.median(gaps) * len(gaps)), 4, 8)) if len(gaps) else 4
+        gaps = gaps[gaps > _ROUNDING]
+        digits = 3.5 - np.log10(np.median(gaps) * len(gaps)) if len(gaps) else 4
+        if level := neutral(self.text):
+            leads = np.abs(values / level - 1)
+            digits = max(digits, 3 - np.log10(leads[leads > _ROUNDING].min(initial=1)))
+        return int(np.clip(digits, 6 if FAMILY_OF.get(self.text) == "test_loss" else 4, 8))
 
     def take(self, rows: np.ndarray) -> "Series":
         return replace(self, value=self.value[rows], error=self.error[rows], reliable=self.reliable[rows])
