@@ -60,10 +60,17 @@ def method(name: str) -> Callable[..., Any]:
 def kernel(function: Function, variant: str = "") -> Function:
     """Return `function` compiled, releasing the GIL, and cached on disk wherever that is possible.
 
-    Use one `variant` per combination of argument types.
+    Use one `variant` per combination of argument types. A generator must come first, as `rng`.
     """
     with _LOCK:
         return _kernel(function, variant)
+
+
+def variant_of(value: Any) -> str:
+    """Return what tells apart the types of kernels' arguments: their nested NamedTuples, and where they hold None."""
+    if isinstance(value, tuple):
+        return f"{type(value).__name__}({','.join(map(variant_of, value))})"
+    return "None" * (value is None)
 
 
 @cache
@@ -73,10 +80,30 @@ def _kernel(function: Any, variant: str) -> Any:
     digest = hashlib.sha256(f"{variant} {binding.get_host_cpu_features().flatten()}".encode())
     for source in (Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))):
         digest.update(source.read_bytes())
-    named = types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    named.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
-    options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True, "_nrt": True}
+    code, names, options = (
+        function.__code__,
+        function.__globals__,
+        {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True},
+    )
+    if code.co_varnames[0] == "rng":
+        code, names, options = (
+            _counting.__code__,
+            {"body": inlined(_copy(code, names, "body"))},
+            options | {"_nrt": True},
+        )
+    named = _copy(code, {"__name__": __name__} | names, f"{function.__name__}_{digest.hexdigest()[:16]}")
     try:
         return numba.njit(cache=True, **options)(named)
     except RuntimeError:  # no folder is writable
         return numba.njit(**options)(named)
+
+
+def _counting(rng: Any, *arguments: Any) -> Any:
+    """The entry to a kernel that takes a generator, which would leak on each call without reference counts."""
+    return body(rng, *arguments)  # type: ignore[name-defined] # noqa: F821
+
+
+def _copy(code: types.CodeType, names: dict[str, Any], name: str) -> Any:
+    function = types.FunctionType(code, names, name)
+    function.__qualname__ = name
+    return function

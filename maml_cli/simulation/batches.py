@@ -1,4 +1,4 @@
-"""Which cells are simulated together, and what that costs. This imports no compiler."""
+"""Which cells are simulated together, by which route, and what that costs. This imports no compiler."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -9,48 +9,96 @@ import numpy as np
 
 from maml_cli.arrays import Ints
 from maml_cli.model.cell import CURVE_POINTS, Cell, Scoring
+from maml_cli.model.declaration import Stage
+from maml_cli.model.learners import Adaptation, Formula, Steps
+from maml_cli.model.sampling.errors import VERSIONS
 
-TEST_TASKS = 8  # per trial, where the risk of given weights has no closed form
+TEST_TASKS = 8  # per trial, where h_te is not known
 BAYES_TASKS = 128  # per trial, for the Bayes error in that case
 POOL_TASKS = 256  # a larger pool's training loss is estimated from this many of its tasks
+LEG = 2**14  # the most tasks that a kernel trains on before it returns for more of the schedule
 
 _MOST_RUNS = 64  # enough to dilute the cost of drawing, and few enough to stay in cache
 _MOST_BYTES = 2**28  # of the runs' own vectors
+_STORED_BYTES = 2**28  # of a pool's rows; a larger pool is drawn again on each visit
+_BLOCK_BYTES = 2**21  # of the tasks that are diagonalised at one time
+# These two choose the arithmetic, so a change to them moves the last digits of some trials.
+_REDUCED_BYTES = 2**28
+_REDUCED_SAMPLES = 64
 
 
 def draws_rows(cell: Cell, training: bool = True) -> bool:
-    """Say whether data is drawn outright, not in O(d). A fixed rule, so a cell's numbers are its own.
+    """Say whether data is drawn outright, not in O(d).
 
     The O(d) draw needs Gaussian data, a known number of products, and a task that is met once.
     """
-    return cell.data != "gaussian" or cell.learner == "imaml" or (training and cell.task_pool is not None)
+    adaptation = cell.adapts_in_training if training else cell.adapts_in_testing
+    return not cell.law.gaussian or not isinstance(adaptation, Steps) or (training and cell.task_pool is not None)
 
 
-def run_key(cell: Cell) -> tuple:
-    """Return what tells one training run from another among cells that share their draws."""
-    return cell.space, cell.alpha, cell.beta_tr, cell.sigma
+def reduces_pool(cell: Cell) -> bool:
+    """Say whether each task of a pool is reduced to a least-squares problem before training.
+
+    That costs one adaptation for each outer sample, and saves two on each visit.
+    """
+    if not cell.task_pool or not cell.rule.descends_loss:
+        return False
+    return cell.method.direct or (cell.outer_samples <= _REDUCED_SAMPLES and _reduced_bytes(cell) <= _REDUCED_BYTES)
 
 
-def _draw_key(cell: Cell) -> tuple:
-    sizes = cell.d, cell.n1, cell.n2, cell.inner_steps, cell.meta_batch, cell.task_pool
-    return cell.seed, cell.data, cell.space.population, cell.learner, *sizes
+def _vector_bytes(cell: Cell) -> int:
+    return 8 * (cell.d + 8)
 
 
-def _vectors_held(cell: Cell, n: int, training: bool) -> int:
-    return n if draws_rows(cell, training) else 2 * min(n, 2 * cell.inner_steps)
+def _reduced_bytes(cell: Cell) -> int:
+    return (cell.task_pool or 0) * cell.outer_samples * _vector_bytes(cell)
 
 
 def _run_bytes(cell: Cell) -> int:
-    keeps_iterates = len(cell.measures) > 1 or cell.iterate == "tail"
-    return 8 * (cell.d + 8) * (7 + CURVE_POINTS * keeps_iterates)
+    keeps_weights = cell.task_pool or cell.space.population or cell.scoring is Scoring.TEST_TASKS
+    own_windows = cell.window.first and cell.window.first(cell.T)
+    return _vector_bytes(cell) * (7 + CURVE_POINTS * bool(keeps_weights or own_windows)) + 8 * LEG
 
 
-def _data_bytes(cell: Cell) -> int:
-    vectors = 16 + _vectors_held(cell, cell.n1, True) + _vectors_held(cell, cell.n2, True)
-    vectors += (cell.scoring is not Scoring.CLOSED_FORM) * _vectors_held(cell, cell.m, False)
-    if cell.space.population:  # each sample's inputs, the eigenvectors and the features' weights
-        return 8 * (cell.d + 8 + cell.input_dim) * (vectors + 4 * cell.d)
-    return 8 * (cell.d + 8) * vectors
+@dataclass(frozen=True)
+class TaskShape:
+    """The tasks of training or of testing. Outer samples come first and inner ones last, and they may overlap."""
+
+    d: int
+    samples: int
+    inner: int
+    outer: int
+    adaptation: Adaptation
+    explicit: bool
+
+    @classmethod
+    def in_training(cls, cell: Cell) -> "TaskShape":
+        sizes = cell.n1 + cell.n2, cell.inner_samples, cell.outer_samples
+        return cls(cell.d, *sizes, cell.adapts_in_training, draws_rows(cell))
+
+    @classmethod
+    def in_testing(cls, cell: Cell) -> "TaskShape":
+        return cls(cell.d, cell.m, cell.m, cell.m, cell.adapts_in_testing, draws_rows(cell, training=False))
+
+    @property
+    def rank(self) -> int:
+        return min(self.inner, self.d)
+
+    @property
+    def vectors(self) -> int:
+        """How many vectors of length d hold one task."""
+        if self.explicit:
+            return 1 + self.samples
+        return 3 + 2 * min(self.samples, 2 * int(self.adaptation.degree(1.0)) + 1)
+
+    def bytes(self, views: int) -> int:
+        """Return the memory of one task, with its eigendecompositions if it needs any."""
+        rows = 8 * (self.d + 8) * self.vectors
+        return 2 * rows + 8 * (views + 4) * (self.rank + 8) ** 2 if isinstance(self.adaptation, Formula) else rows
+
+    def block(self, views: int) -> int:
+        """Return how many tasks must be drawn ahead, for NumPy to diagonalise, or 0 if none."""
+        return max(1, _BLOCK_BYTES // self.bytes(views)) if isinstance(self.adaptation, Formula) else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,65 +109,96 @@ class Batch:
     trials: Ints
 
     @cached_property
-    def horizons(self) -> dict[tuple, int]:
-        """The length of each training run."""
-        horizons: dict[tuple, int] = defaultdict(int)
+    def runs(self) -> list[list[Cell]]:
+        """The cells of each training run, the longest first."""
+        runs = defaultdict(list)
         for cell in self.cells:
-            horizons[run_key(cell)] = max(horizons[run_key(cell)], cell.T)
-        return dict(horizons)
+            runs[cell.key(Stage.TRAINING)].append(cell)
+        return [sorted(run, key=lambda cell: -cell.T) for run in runs.values()]
+
+    @cached_property
+    def horizons(self) -> list[int]:
+        return [run[0].T for run in self.runs]
 
     @cached_property
     def horizon(self) -> int:
-        return max(self.horizons.values())
+        return max(self.horizons)
 
     @property
     def steps(self) -> int:
         """The SGD steps of all its runs and trials."""
-        return sum(self.horizons.values()) * len(self.trials)
+        return 0 if self.cells[0].method.direct else sum(self.horizons) * len(self.trials)
 
-    @property
+    @cached_property
+    def stores_pool(self) -> bool:
+        """Whether a pool's rows are kept, since they fit and are read again. This changes no digit."""
+        cell, runs = self.cells[0], len(self.runs)
+        if not cell.task_pool or cell.task_pool * TaskShape.in_training(cell).bytes(runs) > _STORED_BYTES:
+            return False
+        return runs > 1 if reduces_pool(cell) else cell.task_pool <= self.horizon * cell.meta_batch + POOL_TASKS
+
+    @cached_property
     def bytes(self) -> int:
         """The memory of one thread that simulates it."""
-        runs = len(self.horizons) * max(map(_run_bytes, self.cells))
-        return max(map(_data_bytes, self.cells)) + runs + 8 * self.cells[0].d * len(self.cells)
+        cell, runs = self.cells[0], len(self.runs)
+        vector, training = _vector_bytes(cell), TaskShape.in_training(cell)
+        slots = cell.task_pool if cell.task_pool and self.stores_pool else max(1, training.block(runs))
+        total = 16 * vector + slots * training.bytes(runs) + runs * max(map(_run_bytes, self.cells))
+        if reduces_pool(cell):  # a direct solver's copies and factors are up to seven times the pool
+            total += _reduced_bytes(cell) * (8 if cell.method.direct else 1)
+        tests = {TaskShape.in_testing(each) for each in self.cells if each.scoring is Scoring.TEST_TASKS}
+        total += sum(2 * max(1, test.block(runs)) * test.bytes(runs) for test in tests)
+        total += vector * sum(VERSIONS if each.scoring is Scoring.SAMPLED_MOMENTS else 1 for each in self.cells)
+        if cell.space.population:  # the eigenvectors, the task covariances' roots, and the features' inputs
+            total += vector * cell.d * (4 + len({each.task_cov.source for each in self.cells}))
+            total += 8 * cell.input_dim * (2 * cell.d + training.samples + sum(test.samples for test in tests))
+        return total
 
     @cached_property
     def trial_seconds(self) -> float:
         """A rough guess at one trial's time, to weigh the progress bar."""
-        cell = self.cells[0]
-        vectors = cell.n1 + cell.n2 if draws_rows(cell) else 2 + 2 * cell.inner_steps
-        products = 20 if cell.learner == "imaml" else cell.inner_steps
-        mean_runs = sum(self.horizons.values()) / self.horizon
-        per_step = (cell.d + 20) * vectors * (2.5 + 0.2 * products * mean_runs) * 1e-9
-        return per_step * cell.meta_batch * self.horizon
+        cell, runs = self.cells[0], len(self.runs)
+        shape, vector = TaskShape.in_training(cell), (cell.d + 20) * 1e-9
+        visits, updates = self.horizon * cell.meta_batch, sum(self.horizons) * cell.meta_batch
+        draw = 2 * vector * shape.vectors / (1 if shape.explicit else 2)
+        draw += 1e-7 * shape.rank**2 * bool(shape.block(runs))
+        adapt = 0.1 * vector * shape.vectors * min(shape.adaptation.degree(1.0), 10 * cell.inner_steps)
+        drawn = min(cell.task_pool or visits, visits + POOL_TASKS)
+        if not reduces_pool(cell):
+            return draw * (drawn if self.stores_pool else visits) + 2 * adapt * updates
+        if cell.method.direct:  # LAPACK's work, in units of one step on a reduced task
+            drawn = cell.task_pool or 0
+            updates = runs * drawn * min(drawn * shape.outer, cell.d) // 4
+        return drawn * (draw + runs * shape.outer * adapt) + 0.15 * vector * shape.outer * updates
 
 
 def fullest(cells: Iterable[Cell]) -> dict[str, Cell]:
     """Return, for each process that is simulated, the first of its cells with the most trials."""
-    found: dict[str, Cell] = {}
+    chosen: dict[str, Cell] = {}
     for cell in cells:
-        if cell.trials and (cell.process not in found or cell.trials > found[cell.process].trials):
-            found[cell.process] = cell
-    return found
+        if cell.trials and (cell.process not in chosen or cell.trials > chosen[cell.process].trials):
+            chosen[cell.process] = cell
+    return chosen
 
 
 def batches(cells: Iterable[Cell], have: Mapping[str, Ints], workers: int) -> list[Batch]:
     """Group the trials that the cells want and that `have` doesn't list under their process."""
-    groups: dict[tuple, dict[tuple, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[tuple, list[Cell]] = defaultdict(list)
     for process, cell in fullest(cells).items():
         missing = np.arange(cell.trials)
         if process in have:
             missing = np.setdiff1d(missing, have[process], assume_unique=True)
         if len(missing):
-            groups[_draw_key(cell), missing.tobytes()][run_key(cell)].append(cell)
+            groups[cell.key(Stage.DRAWS), missing.tobytes()].append(cell)
 
-    found = []
-    for (_, packed), by_run in groups.items():
-        runs, missing = list(by_run.values()), np.frombuffer(packed, np.int64).copy()
+    work = []
+    for (_, packed), sharing in groups.items():
+        missing = np.frombuffer(packed, np.int64).copy()
+        runs = Batch(tuple(sharing), missing).runs
         most = min(_MOST_RUNS, max(1, _MOST_BYTES // max(_run_bytes(run[0]) for run in runs)))
         for_threads = workers // (len(missing) * len(groups))  # too few trials to go round
         count = min(len(runs), max(-(-len(runs) // most), for_threads))
         for i in range(count):
             chunk = runs[i * len(runs) // count : (i + 1) * len(runs) // count]
-            found.append(Batch(tuple(cell for run in chunk for cell in run), missing))
-    return found
+            work.append(Batch(tuple(cell for run in chunk for cell in run), missing))
+    return work

@@ -1,14 +1,12 @@
-"""A task's data, which a learner touches only through products with W = AᵀA.
+"""A set of samples, which a learner touches only through products with W = AᵀA.
 
-A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. Both kinds of data set offer
+A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. Both kinds of data offer
 
-    draw(data, rng)      a new data set
-    restart(data)        the same random numbers, for another cell
+    restart(data)        the same random numbers, for another run
     product(data, u, noise, keep, factor, scale)
 
-A product sets u ← keep·u + factor·scale·(W v)/n with v = [u; noise], and returns vᵀW v/n.
-With u = √λ (ω − θ), noise = −σ and scale = λ, the term scale·(W v)/n is √λ ∇ℓ(ω), and the
-returned value is twice the loss ℓ(ω).
+A product sets u ← keep·u + factor·scale·(W v)/n with v = [u; noise]. With u = √λ (ω − θ),
+noise = −σ and scale = λ, the term scale·(W v)/n is √λ ∇ℓ(ω).
 """
 
 import math
@@ -21,11 +19,7 @@ from maml_cli.compiling import inlined, method
 from maml_cli.simulation.streams import fill_normal
 from maml_cli.simulation.vectors import add_rows, clear, dot, padded, project, zeros
 
-draw, restart, product = method("draw"), method("restart"), method("product")
-
-GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES = range(4)
-_LAWS = {"gaussian": GAUSSIAN, "uniform": UNIFORM, "rademacher": RADEMACHER, "random_features": RANDOM_FEATURES}
-_BITS = 48  # random bits taken from one uniform number
+restart, product = method("restart"), method("product")
 
 
 class Wishart(NamedTuple):
@@ -49,16 +43,10 @@ class Wishart(NamedTuple):
     work: Floats  # r_j · v, then l_j · v
     held: Ints
 
-    def draw(self, rng: np.random.Generator) -> None:
-        for j in range(len(self.chi)):
-            fill_normal(rng, self.normals[j], self.d + 1)
-        for j in range(len(self.chi)):
-            self.chi[j] = math.sqrt(2.0 * rng.standard_gamma((self.n - j) / 2.0))
-
     def restart(self) -> None:
         self.held[0] = 0
 
-    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> float:
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         u[self.d] = noise
         along, loads, mix = self.work[0], self.work[1], self.mix
         held = self.held[0]
@@ -78,9 +66,8 @@ class Wishart(NamedTuple):
             held += 1
             self.held[0] = held
 
-        form, step = 0.0, factor / self.n
+        step = factor / self.n
         for j in range(held):  # turn Σ loads[j] l_j into multiples of the r_j and the z_j
-            form += loads[j] * loads[j]
             along[j] = 0.0
             for i in range(j, held):
                 along[j] += step * loads[i] * mix[i, j]
@@ -94,7 +81,14 @@ class Wishart(NamedTuple):
                 for i in range(len(u)):
                     u[i] = keep * u[i] + scale[i] * (on_z * z[i] + on_r * r[i] + on_y * y[i] + on_s * s[i])
             keep = 1.0
-        return form / self.n
+
+
+@inlined
+def draw_wishart(data: Wishart, rng: np.random.Generator) -> None:
+    for j in range(len(data.chi)):
+        fill_normal(rng, data.normals[j], data.d + 1)
+    for j in range(len(data.chi)):
+        data.chi[j] = math.sqrt(2.0 * rng.standard_gamma((data.n - j) / 2.0))
 
 
 @inlined
@@ -148,74 +142,27 @@ def wishart(d: int, n: int, products: int) -> Wishart:
 
 
 class Rows(NamedTuple):
-    """Data of any law, drawn outright. The label noise is Gaussian under every law."""
+    """Data of any law, with every entry of A written out."""
 
     d: int
-    law: int
     rows: Floats
     loads: Floats  # part of A v
     image: Floats  # W v
-    features: Floats  # Fᵀ/√d, for random features, whose rows are not whitened
-    inputs: Floats
-
-    def draw(self, rng: np.random.Generator) -> None:
-        d = self.d
-        for j in range(len(self.rows)):
-            row = self.rows[j]
-            if self.law == GAUSSIAN:
-                fill_normal(rng, row, d)
-            elif self.law == UNIFORM:
-                for i in range(d):
-                    row[i] = math.sqrt(12.0) * (rng.random() - 0.5)
-            elif self.law == RADEMACHER:
-                for start in range(0, d, _BITS):
-                    bits, signs = int(rng.random() * 2.0**_BITS), row[start : min(start + _BITS, d)]
-                    for i in range(len(signs)):
-                        signs[i] = 1.0 if (bits >> i) & 1 else -1.0
-            else:
-                fill_normal(rng, self.inputs[j], len(self.features))
-                clear(row)
-            row[d] = rng.standard_normal()
-        if self.law == RANDOM_FEATURES:
-            _fill_features(self)
 
     def restart(self) -> None:
         pass
 
-    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> float:
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         u[self.d] = noise
         n, image = len(self.rows), self.image
         clear(image)
-        form = 0.0
         for j in range(0, n, 4):  # a few rows at a time, so that their second reading is from cache
             block = self.rows[j : j + 4]
-            form += project(self.loads, block, u)
+            project(self.loads, block, u)
             add_rows(image, self.loads, block)
         step = factor / n
         for i in range(len(u)):
             u[i] = keep * u[i] + step * scale[i] * image[i]
-        return form / n
-
-
-@inlined
-def _fill_features(data: Rows) -> None:
-    """Add relu(F z)/√d to each row, a few inputs at a time, so that their weights stay in cache."""
-    for k in range(0, len(data.features), 4):
-        for j in range(len(data.rows)):
-            add_rows(data.rows[j], data.inputs[j, k : k + 4], data.features[k : k + 4])
-    for j in range(len(data.rows)):
-        row = data.rows[j]
-        for i in range(data.d):
-            row[i] = row[i] if row[i] > 0.0 else 0.0
-
-
-def rows(d: int, n: int, law: str, feature_weights: Floats | None = None) -> Rows:
-    """Return room for n explicit samples."""
-    input_dim = 0 if feature_weights is None else feature_weights.shape[1]
-    features = zeros(input_dim, padded(d))
-    if feature_weights is not None:
-        features[:, :d] = feature_weights.T / math.sqrt(d)
-    return Rows(d, _LAWS[law], zeros(n, padded(d)), zeros(4), zeros(padded(d)), features, zeros(n, input_dim))
 
 
 Data = Wishart | Rows

@@ -1,87 +1,60 @@
-"""The learners, each written once over the data's products.
+"""The learners of model/learners.py, each written once over an adaptation and the data's products.
 
-They work in place on u = √λ (ω − θ), in which adaptation is affine: u ← P u + a term in the label
-noise. A rule's `adapt` applies that map, and with σ = 0 it applies P alone.
+`meta_gradient(learner, adaptation, task, u, view)` replaces u = √λ (ω − θ) by √λ times the task's meta-gradient.
 """
 
-import math
 from typing import NamedTuple
 
 from maml_cli.arrays import Floats
-from maml_cli.compiling import inlined, method
-from maml_cli.simulation.data import Data, product, restart
-from maml_cli.simulation.vectors import add, assign, clear, dot, padded, zeros
+from maml_cli.compiling import method
+from maml_cli.model.cell import Cell
+from maml_cli.simulation.adaptations import Adaptation, adapt, displace
+from maml_cli.simulation.data import product
+from maml_cli.simulation.tasks import Task
+from maml_cli.simulation.vectors import assign
+from maml_cli.simulation.views import View
 
-adapt = method("adapt")
-
-
-class GradientSteps(NamedTuple):
-    """MAML: `steps` gradient steps of size β on the same data, so P = (I − βS)^steps."""
-
-    steps: int
-    second_order: bool
-
-    def adapt(self, data: Data, u: Floats, lam: Floats, beta: float, sigma: float) -> None:
-        for _ in range(self.steps):
-            product(data, u, -sigma, 1.0, -beta, lam)
+meta_gradient = method("meta_gradient")
 
 
-class Proximal(NamedTuple):
-    """iMAML: φ = argmin ℓ(φ) + ‖φ − ω‖²/(2β), so P = (I + βS)⁻¹."""
+class SecondOrder(NamedTuple):
+    """P ∇ℓ(φ; outer), the gradient of the loss after adaptation."""
 
-    work: Floats
-    second_order: bool = True
-
-    def adapt(self, data: Data, u: Floats, lam: Floats, beta: float, sigma: float) -> None:
-        # Conjugate gradients on (I + βS)(φ − ω) = −β∇ℓ(ω), to rounding.
-        root, residual, search, image, move = self.work[0], self.work[1], self.work[2], self.work[3], self.work[4]
-        for i in range(len(u)):
-            root[i] = math.sqrt(lam[i])
-        assign(residual, 1.0, u)
-        product(data, residual, -sigma, 0.0, -beta, root)
-        assign(search, 1.0, residual)
-        clear(move)
-        square = dot(residual, residual)
-        enough = 1e-28 * square
-        while square > enough and square > 1e-300:
-            for i in range(len(u)):
-                image[i] = root[i] * search[i]
-            product(data, image, 0.0, 0.0, beta, root)
-            add(image, 1.0, search)
-            length = square / dot(search, image)
-            if not length > 0.0:  # an overflow
-                square = math.nan
-                break
-            add(move, length, search)
-            add(residual, -length, image)
-            previous, square = square, dot(residual, residual)
-            for i in range(len(u)):
-                search[i] = residual[i] + square / previous * search[i]
-        overflow = 0.0 * square
-        for i in range(len(u)):
-            u[i] += root[i] * move[i] + overflow
+    def meta_gradient(self, adaptation: Adaptation, task: Task, u: Floats, view: View) -> None:
+        adapt(adaptation, task, u, view, view.sigma)
+        product(task.outer, u, -view.sigma, 0.0, 1.0, view.lam)
+        adapt(adaptation, task, u, view, 0.0)
 
 
-Learner = GradientSteps | Proximal
+class FirstOrder(NamedTuple):
+    """∇ℓ(φ; outer)."""
+
+    def meta_gradient(self, adaptation: Adaptation, task: Task, u: Floats, view: View) -> None:
+        adapt(adaptation, task, u, view, view.sigma)
+        product(task.outer, u, -view.sigma, 0.0, 1.0, view.lam)
 
 
-def new_learner(name: str, inner_steps: int, d: int) -> Learner:
-    if name == "imaml":
-        return Proximal(zeros(5, padded(d)))
-    return GradientSteps(inner_steps, second_order=name == "maml")
+class Reptile(NamedTuple):
+    """ω − φ."""
+
+    def meta_gradient(self, adaptation: Adaptation, task: Task, u: Floats, view: View) -> None:
+        displace(adaptation, task, u, view, view.sigma)
+        assign(u, -1.0, u)
 
 
-@inlined
-def meta_gradient(
-    learner: Learner, inner: Data, outer: Data, u: Floats, lam: Floats, beta: float, sigma: float
-) -> None:
-    """Replace u = √λ (ω − θ) by √λ times the task's meta-gradient.
+Learner = SecondOrder | FirstOrder | Reptile
 
-    With r the outer gradient at the adapted weights, that is P r, or r alone for a first-order learner.
-    """
-    restart(inner)
-    restart(outer)
-    adapt(learner, inner, u, lam, beta, sigma)
-    product(outer, u, -sigma, 0.0, 1.0, lam)
-    if learner.second_order:
-        adapt(learner, inner, u, lam, beta, 0.0)
+# The model says how each adapts, and whether it splits a task's samples.
+SIMULATED: dict[str, Learner] = {
+    "maml": SecondOrder(),
+    "fomaml": FirstOrder(),
+    "imaml": SecondOrder(),
+    "reptile": Reptile(),
+    "nosplit": SecondOrder(),
+}
+
+
+def learner_of(cell: Cell) -> Learner:
+    if cell.learner not in SIMULATED:
+        raise NotImplementedError(f"learner={cell.learner} has no simulation. Add it to SIMULATED in {__file__}.")
+    return SIMULATED[cell.learner]

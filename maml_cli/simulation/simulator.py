@@ -1,219 +1,202 @@
-"""Lays a batch out as plain arrays, and runs its trials through the kernels."""
+"""Leads a batch's trials through the kernels: training first, and then the losses on sampled tasks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
-from maml_cli.compiling import kernel
-from maml_cli.model.basis import basis_of
-from maml_cli.model.cell import Cell, Scoring
+from maml_cli.compiling import kernel, variant_of
+from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
-from maml_cli.model.space import Space
-from maml_cli.model.testing import OneStep
-from maml_cli.simulation import data, kernels, streams
-from maml_cli.simulation.batches import BAYES_TASKS, POOL_TASKS, TEST_TASKS, Batch, draws_rows, run_key
-from maml_cli.simulation.learners import new_learner
-from maml_cli.simulation.vectors import padded, zeros
+from maml_cli.simulation import losses, pools, streams, training
+from maml_cli.simulation.batches import LEG, Batch, TaskShape, reduces_pool
+from maml_cli.simulation.checkpoints import score_solutions
+from maml_cli.simulation.layout import Layout, Loss, Numbering, Sample
+from maml_cli.simulation.learners import FirstOrder, Learner, learner_of
+from maml_cli.simulation.least_squares import shortest_fit
+from maml_cli.simulation.pools import ReducedPool
+from maml_cli.simulation.supply import Supply
+from maml_cli.simulation.vectors import ints, padded, zeros
+from maml_cli.simulation.views import ViewKey, new_spaces, new_views
 
-_ITERATES = {"average": kernels.AVERAGE, "last": kernels.LAST, "tail": kernels.TAIL}
-_ORIGIN, _SCRATCH = 0, 1  # slots: one that stays zero, and one for iterates that need not be kept
-
-
-class _Numbering(dict):
-    """Numbers its keys in the order that they are first asked for."""
-
-    def __missing__(self, key: Hashable) -> int:
-        self[key] = len(self)
-        return self[key]
+_RECORD_NUMBERS = 2**19  # held at one time, before each process's are picked out
 
 
-def _ints(values: Iterable[int]) -> Ints:
-    return np.array(list(values), dtype=np.int64)
+class _Trainer:
+    """Trains some runs of a batch on one supply of tasks. Each run is given as its longest cell."""
+
+    def __init__(
+        self,
+        cells: Mapping[int, Cell],
+        views: Sequence[int],
+        learner: Learner,
+        supply: Supply | ReducedPool,
+        layout: Layout,
+    ) -> None:
+        self._cells, self._supply = list(cells.values()), supply
+        self._runs = training.new_runs(self._cells, views)
+        self._readings = layout.checkpoints(list(cells))
+        self._parts = learner, supply.adaptation, supply.tasks, supply.views
+        self._train = kernel(training.train, variant_of(self._parts))
+        self._pool = self._cells[0].task_pool
+        self._visits = max(cell.T for cell in self._cells) * self._runs.meta_batch
+        self._span, self._step_sizes = range(0), zeros(0, 0)
+
+    @property
+    def needs_no_help(self) -> bool:
+        """Whether the kernel can run whole trials, one after another."""
+        return not self._pool and self._visits <= LEG and not self._supply.shape.block(1)
+
+    def train(self, trials: Ints, record: Floats, stop: Ints, done: Ints) -> int:
+        """Run one trial or, if it `needs_no_help`, several. Return how many ended."""
+        supply, trial, ended = self._supply, int(trials[0]), 0
+        for start in range(0, self._visits, supply.block):
+            numbers = np.arange(start, min(start + supply.block, self._visits))
+            if self._pool:
+                kernel(pools.pick)(supply.rng, supply.streams, trial, self._pool, start, numbers)
+            leg = training.Leg(start, supply.load(trial, numbers, stop), self._steps_of(start, len(numbers)))
+            ended = self._train(supply.rng, trials, leg, *self._parts, self._runs, *self._readings, record, stop, done)
+            if ended < len(trials):
+                break
+        return ended
+
+    def _steps_of(self, start: int, count: int) -> Floats:
+        """Return the step sizes of a leg. The last are kept, since a short trial has only one."""
+        span = range(start // self._runs.meta_batch, (start + count - 1) // self._runs.meta_batch + 1)
+        if span != self._span:
+            self._span, self._step_sizes = span, np.zeros((len(self._cells), len(span)))
+            for sizes, cell in zip(self._step_sizes, self._cells, strict=True):
+                if (end := min(span.stop, cell.T)) > span.start:
+                    sizes[: end - span.start] = cell.alpha * cell.step_schedule.factors(span.start, end)
+        return self._step_sizes
+
+    def solve(self, trial: int, record: Floats, stop: Ints) -> None:
+        """Minimise a reduced pool's loss outright, for each run."""
+        pool, d = self._supply, self._runs.d
+        assert isinstance(pool, ReducedPool)
+        pool.load(trial, np.arange(len(pool.tasks.rows)), stop)
+        rows = pool.tasks.rows.reshape(-1, padded(d))
+        for error, view, cell in zip(self._runs.error, self._runs.view_number, self._cells, strict=True):
+            if stop[0]:
+                return
+            start = pool.views.spaces.start[pool.views.space[view], :d]
+            lam = np.ones(d) if cell.space.population else listed(cell.space).lam
+            with np.errstate(all="ignore"):
+                labels = rows[:, d] - rows[:, :d] @ start
+                error[:d] = start + shortest_fit(rows[:, :d], lam, labels, cell.weight_decay * len(rows))
+        kernel(score_solutions)(*self._readings, self._runs.error, record)
 
 
-@dataclass(frozen=True)
-class _Sampling:
-    """One pass over sampled tasks, and the columns of a trial's record that it fills."""
+class _Meter:
+    """Averages some losses over the first tasks of a supply."""
 
-    purpose: int
-    tasks: int
-    inner: data.Data
-    outer: data.Data | None
-    probes: kernels.Probes
-    columns: slice
+    def __init__(
+        self,
+        sample: Sample,
+        wanted: Mapping[Loss, int],
+        views: Mapping[ViewKey, int],
+        supply: Supply | ReducedPool,
+        metric: losses.Metric,
+        kept: Floats,
+    ) -> None:
+        self._supply, self._numbers = supply, np.arange(sample.tasks)
+        self._losses = losses.Losses(
+            slot=ints(loss.slot for loss in wanted),
+            view_number=ints(views[loss.view] for loss in wanted),
+            column=ints(wanted.values()),
+            varied=sample.purpose != streams.TESTING,
+            kept=kept,
+            u=zeros(kept.shape[1]),
+        )
+        self._parts = supply.adaptation, supply.tasks, supply.views, metric
+        self._measure = kernel(losses.measure, variant_of(self._parts))
+
+    def measure(self, trial: int, record: Floats, stop: Ints) -> None:
+        record[self._losses.column] = 0.0
+        for block in self._supply.blocks(self._numbers):
+            numbers = self._supply.load(trial, block, stop)
+            self._measure(self._supply.rng, trial, numbers, *self._parts, self._losses, record, stop)
+        record[self._losses.column] /= 2 * len(self._numbers)
 
 
 class Simulator:
     """One thread's working memory for one batch."""
 
     def __init__(self, batch: Batch) -> None:
-        cell = self._cell = batch.cells[0]
-        self._rng, self._streams = streams.new_streams(cell.seed)
-        self._learner = new_learner(cell.learner, cell.inner_steps, cell.d)
-        self._inner = self._data(cell.n1, cell.inner_steps * (1 + self._learner.second_order), training=True)
-        self._outer = self._data(cell.n2, 1, training=True)
-        self._spaces = {space: i for i, space in enumerate(dict.fromkeys(c.space for c in batch.cells))}
-        self._frame, self._rotation = _frame(list(self._spaces))
-        self._runs = self._lay_out_runs(batch)
-        self._lay_out_readings(batch)
+        cell, layout = batch.cells[0], Layout(batch)
+        self._layout, self._horizon, self._direct = layout, batch.horizon, cell.method.direct
+        learner, shape = learner_of(cell), TaskShape.in_training(cell)
+        spaces = new_spaces(cell, list(layout.spaces), shape.explicit)
+        views = Numbering()
+        view_of_run = [views[layout.training_view(run[0])] for run in batch.runs]
+        stored = (cell.task_pool or 0) * batch.stores_pool
+        supply = Supply(cell, shape, streams.TRAINING, new_views(spaces, list(views)), learner, stored)
+
+        # A reduced pool serves one view at a time, which stays in cache. Otherwise all runs meet each task together.
+        self._pool = ReducedPool(supply, cell.task_pool or 0) if reduces_pool(cell) else None
+        source, learner = (self._pool, FirstOrder()) if self._pool else (supply, learner)
+        turns: dict[int, dict[int, Cell]] = defaultdict(dict)
+        for run, view in enumerate(view_of_run):
+            turns[view if self._pool else 0][run] = batch.runs[run][0]
+        self._trainers = [
+            _Trainer(cells, [view_of_run[run] for run in cells], learner, source, layout) for cells in turns.values()
+        ]
+
+        self._pool_meters: list[_Meter] = []
+        self._test_meters: list[_Meter] = []
+        distance = None
+        for sample, wanted in layout.losses.items():
+            if sample.purpose == streams.TRAINING:
+                outer_loss = losses.OuterLoss(cell.d, zeros(shape.outer))
+                for turn in turns:
+                    own = {loss: at for loss, at in wanted.items() if not self._pool or views[loss.view] == turn}
+                    self._pool_meters.append(_Meter(sample, own, views, source, outer_loss, layout.kept))
+            else:
+                test_views = {view: i for i, view in enumerate(dict.fromkeys(loss.view for loss in wanted))}
+                tests = Supply(cell, sample.shape, sample.purpose, new_views(spaces, list(test_views)))
+                distance = distance or losses.distance(cell.space)
+                self._test_meters.append(_Meter(sample, wanted, test_views, tests, distance, layout.kept))
 
     def run(self, trials: Ints, stop: Ints, done: Ints) -> tuple[Ints, dict[str, Floats]]:
         """Return the trials that ended before `stop[0]` was set, and their values for each process.
 
-        The values are indexed by trial, by the cell's `measures` and by its `steps`.
-        `done[0]` counts steps as they are taken.
+        The values are indexed by trial, by the cell's `measures` and by its `steps`. `done[0]` counts
+        the batch's `horizon` for each trial, as the steps are taken.
         """
-        record = np.empty((len(trials), self._width))
-        if self._samplings:
-            count = 0
-            while count < len(trials) and self._train(trials[count : count + 1], record[count:], stop, done):
-                self._sample(int(trials[count]), record[count], stop)
-                if stop[0]:
-                    break
-                count += 1
-        else:
-            count = self._train(trials, record, stop, done)
-        record[np.isnan(record)] = np.inf
-        return trials[:count], {process: record[:count, columns] for process, columns in self._columns.items()}
+        parts, ended, most = [], 0, max(1, _RECORD_NUMBERS // self._layout.width)
+        for start in range(0, len(trials), most):
+            record = self._record(trials[start : start + most], stop, done)
+            parts.append(self._layout.values(record))
+            ended += len(record)
+            if stop[0]:
+                break
+        return trials[:ended], {process: np.concatenate([part[process] for part in parts]) for process in parts[0]}
 
-    def _train(self, trials: Ints, record: Floats, stop: Ints, done: Ints) -> int:
-        parts = self._learner, self._inner, self._outer, self._frame, self._rotation
-        train = kernel(kernels.train, _variant(parts))
-        return train(self._rng, self._streams, trials, *parts, self._runs, self._readings, record, stop, done)
+    def _record(self, trials: Ints, stop: Ints, done: Ints) -> Floats:
+        """Return a row for each trial that ended."""
+        record = np.empty((len(trials), self._layout.width))
+        if not self._layout.losses and self._trainers[0].needs_no_help:
+            return record[: self._trainers[0].train(trials, record, stop, done)]
+        for number in range(len(trials)):
+            self._trial(trials[number : number + 1], record[number : number + 1], stop, done)
+            if stop[0]:
+                return record[:number]
+        return record
 
-    def _sample(self, trial: int, record: Floats, stop: Ints) -> None:
-        for sampling in self._samplings:
-            purpose, losses = sampling.purpose, record[sampling.columns]
-            which = trial, purpose, sampling.tasks, purpose != streams.TESTING
-            parts = self._learner, sampling.inner, sampling.outer, self._frame, self._rotation
-            measure: Callable[..., None] = kernel(kernels.measure, _variant(parts))
-            measure(self._rng, self._streams, *which, *parts, self._readings.kept, sampling.probes, losses, stop)
-            if purpose == streams.BAYES:
-                losses += sampling.probes.sigma**2 / 2
-
-    def _data(self, n: int, products: int, training: bool) -> data.Data:
-        cell = self._cell
-        if not draws_rows(cell, training):
-            return data.wishart(cell.d, n, products)
-        weights = cell.space.population.weights() if cell.space.population else None
-        return data.rows(cell.d, n, cell.data, weights)
-
-    def _lay_out_runs(self, batch: Batch) -> kernels.Runs:
-        cell, count = self._cell, len(batch.horizons)
-        spaces, alphas, betas, sigmas = zip(*batch.horizons, strict=True)
-        return kernels.Runs(
-            frame=_ints(self._spaces[space] for space in spaces),
-            horizon=_ints(batch.horizons.values()),
-            alpha=np.array(alphas),
-            beta=np.array(betas),
-            sigma=np.array(sigmas),
-            error=zeros(count, padded(cell.d)),
-            total=zeros(count, padded(cell.d)),
-            frozen=zeros(count * (cell.meta_batch > 1), padded(cell.d)),
-            meta_batch=cell.meta_batch,
-            task_pool=cell.task_pool or 0,
-        )
-
-    def _lay_out_readings(self, batch: Batch) -> None:
-        """Give each distinct quantity one column of a trial's record, and each process its columns."""
-        runs = {key: i for i, key in enumerate(batch.horizons)}
-        slots, tests = _Numbering(origin=_ORIGIN, scratch=_SCRATCH), _Numbering()
-        # A reading is (step, run, iterate). A sampling is (purpose, samples), and its probes are
-        # (slot, frame, β, σ). Each maps to the numbering of its own quantities.
-        readings: dict[tuple, _Numbering] = defaultdict(_Numbering)
-        samplings: dict[tuple, _Numbering] = defaultdict(_Numbering)
-
-        def place(cell: Cell, measure: str, reading: tuple) -> tuple[tuple, int]:
-            closed_forms, frame = readings[reading], self._spaces[cell.space]
-            if measure == "train_loss":
-                key, probe = (streams.TRAINING, cell.n1), (slots[reading], frame, cell.beta_tr, cell.sigma)
-            elif measure == "bayes_error":
-                key, probe = (streams.BAYES, cell.m), (_ORIGIN, frame, cell.beta_te, cell.sigma)
-            elif (cell.scoring is not Scoring.CLOSED_FORM) or cell.space.population:
-                key, probe = (streams.TESTING, cell.m), (slots[reading], frame, cell.beta_te, 0.0)
+    def _trial(self, trials: Ints, record: Floats, stop: Ints, done: Ints) -> None:
+        trial, before, turns = int(trials[0]), int(done[0]), len(self._trainers)
+        for turn, trainer in enumerate(self._trainers):
+            if self._pool:
+                self._pool.turn_to(turn)
+            if self._direct:
+                trainer.solve(trial, record[0], stop)
             else:
-                return reading, closed_forms[tests[frame, cell.m, cell.beta_te]]
-            return key, samplings[key][probe]
-
-        places = {}
-        for cell in batch.cells:
-            run, iterate = runs[run_key(cell)], _ITERATES[cell.iterate]
-            places[cell.process] = [
-                [place(cell, measure, (step, run, iterate)) for step in cell.steps.tolist()]
-                for measure in cell.measures
-            ]
-
-        order, starts, self._width = sorted(readings), {}, 0
-        for key, numbering in [*((reading, readings[reading]) for reading in order), *samplings.items()]:
-            starts[key] = self._width
-            self._width += len(numbering)
-        self._columns = {
-            process: np.array([[starts[key] + i for key, i in row] for row in rows]) for process, rows in places.items()
-        }
-        step, run_of, iterates = (_ints(column) for column in zip(*order, strict=True))
-        slot = _ints(slots[r] if r[2] == kernels.TAIL else slots.get(r, _SCRATCH) for r in order)
-        self._readings = kernels.Readings(
-            step=step,
-            run=run_of,
-            iterate=iterates,
-            slot=slot,
-            first=np.cumsum(_ints([0, *(len(readings[reading]) for reading in order)])),
-            row=_ints(row for reading in order for row in readings[reading]),
-            ratios=self._test_ratios(list(tests)),
-            kept=zeros(len(slots), padded(self._cell.d)),
-            tails=_ints(np.flatnonzero(iterates == kernels.TAIL)),
-        )
-        self._samplings = [self._sampling(key, list(probes), starts[key]) for key, probes in samplings.items()]
-
-    def _test_ratios(self, tests: list[tuple[int, int, float]]) -> Floats:
-        cell, spaces = self._cell, list(self._spaces)
-        ratios = zeros(len(tests), padded(cell.d))
-        for row, (frame, m, beta) in enumerate(tests):
-            found = listed(spaces[frame])
-            ratios[row, : cell.d] = OneStep(found.trace_squared, m, beta, getattr(cell.law, "fourth_moment", 3)).ratios(
-                found.lam
-            )
-        return ratios
-
-    def _sampling(self, key: tuple, entries: list[tuple], start: int) -> _Sampling:
-        purpose, samples = key
-        slot, frame, beta, sigma = zip(*entries, strict=True)
-        probes = kernels.Probes(_ints(slot), _ints(frame), np.array(beta), np.array(sigma))
-        columns = slice(start, start + len(entries))
-        if purpose == streams.TRAINING:
-            tasks = min(self._runs.task_pool, POOL_TASKS)
-            return _Sampling(purpose, tasks, self._inner, self._outer, probes, columns)
-        tasks = TEST_TASKS if purpose == streams.TESTING else BAYES_TASKS
-        if not any(beta):  # no adaptation, so no data is needed
-            samples = 1
-        inner = self._data(samples, self._cell.inner_steps, training=False)
-        return _Sampling(purpose, tasks, inner, None, probes, columns)
-
-
-def _variant(parts: tuple) -> str:
-    return " ".join(type(part).__name__ for part in parts)
-
-
-def _frame(spaces: list[Space]) -> tuple[kernels.Frame, kernels.Rotation | None]:
-    d, width = spaces[0].d, padded(spaces[0].d)
-    lam, spread, start = (zeros(len(spaces), width) for _ in range(3))
-    rotated, rotation = np.zeros(len(spaces), dtype=np.int64), None
-    if spaces[0].population:
-        basis = basis_of(spaces[0])
-        assert basis is not None and basis.vectors is not None
-        rotation = kernels.Rotation(zeros(d, width), listed(spaces[0]).lam, zeros(width))
-        rotation.vectors[:, :d] = basis.vectors.T
-    for row, space in enumerate(spaces):
-        found = listed(space)
-        lam[row, :d] = 1.0 if rotation else found.lam * found.significant
-        spread[row, :d] = np.sqrt(lam[row, :d] * found.nu)
-        start[row, :d] = -np.sqrt(lam[row, :d]) * found.w
-        if rotation:
-            start[row] = start[row, :d] @ rotation.vectors
-            rotated[row] = np.ptp(found.nu) > 0
-    return kernels.Frame(
-        lam, spread, start, rotated, zeros(width), zeros(width), zeros(1).view(np.int64), zeros(width)
-    ), rotation
+                trainer.train(trials, record, stop, done if turns == 1 else done.copy())
+            if self._pool_meters:
+                self._pool_meters[turn].measure(trial, record[0], stop)
+            if stop[0]:
+                return
+            done[0] = before + self._horizon * (turn + 1) // turns
+        for meter in self._test_meters:
+            meter.measure(trial, record[0], stop)

@@ -1,10 +1,11 @@
 """Aligned storage and the vector loops that the kernels share."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
-from maml_cli.arrays import Floats
+from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import called, inlined, keep_apart
 
 _LINE = 8  # float64s in a cache line
@@ -25,6 +26,15 @@ def zeros(*shape: int) -> Floats:
     store = np.zeros(size + 2 * _GAP)
     start = _GAP - store.ctypes.data // 8 % _LINE
     return store[start : start + size].reshape(shape)
+
+
+def ints(values: Iterable[int]) -> Ints:
+    return np.array(list(values), dtype=np.int64)
+
+
+def in_fours(count: int) -> int:
+    """Round up to the blocks that `add_product` and `dots` work in."""
+    return -(-count // 4) * 4
 
 
 @inlined
@@ -86,3 +96,46 @@ def project(out: Floats, rows: Floats, u: Floats) -> float:
     for j in range(whole, len(rows)):
         out[j] = dot(rows[j], u)
     return dot(out[: len(rows)], out)
+
+
+@called
+def add_product(out: Floats, factors: Floats, rows: Floats) -> None:
+    """out ← out + factors @ rows, for four rows of `out`. Sixteen factors at a time stay in registers."""
+    keep_apart()
+    p, q, r, s = out[0], out[1], out[2], out[3]
+    for k in range(0, len(rows), 4):
+        a, b, c, d = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        pa, pb, pc, pd = _four(factors[0], k)
+        qa, qb, qc, qd = _four(factors[1], k)
+        ra, rb, rc, rd = _four(factors[2], k)
+        sa, sb, sc, sd = _four(factors[3], k)
+        for i in range(len(p)):
+            ai, bi, ci, di = a[i], b[i], c[i], d[i]
+            p[i] += pa * ai + pb * bi + pc * ci + pd * di
+            q[i] += qa * ai + qb * bi + qc * ci + qd * di
+            r[i] += ra * ai + rb * bi + rc * ci + rd * di
+            s[i] += sa * ai + sb * bi + sc * ci + sd * di
+
+
+@inlined
+def _four(values: Floats, start: int) -> tuple[float, float, float, float]:
+    return values[start], values[start + 1], values[start + 2], values[start + 3]
+
+
+@called
+def dots(out: Floats, left: Floats, right: Floats) -> None:
+    """out[j, k] ← left[j] · right[k], for four rows of `left`. Sixteen sums at a time stay in registers."""
+    keep_apart()
+    p, q, r, s = left[0], left[1], left[2], left[3]
+    for k in range(0, len(right), 4):
+        a, b, c, d = right[k], right[k + 1], right[k + 2], right[k + 3]
+        pa = pb = pc = pd = qa = qb = qc = qd = ra = rb = rc = rd = sa = sb = sc = sd = 0.0
+        for i in range(len(p)):
+            pa, pb, pc, pd = pa + p[i] * a[i], pb + p[i] * b[i], pc + p[i] * c[i], pd + p[i] * d[i]
+            qa, qb, qc, qd = qa + q[i] * a[i], qb + q[i] * b[i], qc + q[i] * c[i], qd + q[i] * d[i]
+            ra, rb, rc, rd = ra + r[i] * a[i], rb + r[i] * b[i], rc + r[i] * c[i], rd + r[i] * d[i]
+            sa, sb, sc, sd = sa + s[i] * a[i], sb + s[i] * b[i], sc + s[i] * c[i], sd + s[i] * d[i]
+        out[0, k], out[0, k + 1], out[0, k + 2], out[0, k + 3] = pa, pb, pc, pd
+        out[1, k], out[1, k + 1], out[1, k + 2], out[1, k + 3] = qa, qb, qc, qd
+        out[2, k], out[2, k + 1], out[2, k + 2], out[2, k + 3] = ra, rb, rc, rd
+        out[3, k], out[3, k + 1], out[3, k + 2], out[3, k + 3] = sa, sb, sc, sd

@@ -1,0 +1,159 @@
+"""The adaptations of model/learners.py, each written over a task's inner data.
+
+They work in place on u = √λ (ω − θ), and `sigma` is the noise in the labels. Each offers
+
+    adapt(adaptation, task, u, view, sigma)       u ← √λ (φ − θ); with sigma = 0 this applies P alone
+    displace(adaptation, task, u, view, sigma)    u ← √λ (φ − ω), without the cancellation of a subtraction
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from maml_cli.arrays import Floats, Ints
+from maml_cli.compiling import inlined, method
+from maml_cli.model import learners
+from maml_cli.simulation.batches import TaskShape
+from maml_cli.simulation.data import Data, Rows, product
+from maml_cli.simulation.tasks import ExplicitTasks, Task
+from maml_cli.simulation.vectors import add, add_rows, assign, clear, dot, padded, project, zeros
+from maml_cli.simulation.views import View, Views
+
+adapt, displace = method("adapt"), method("displace")
+
+
+class GradientSteps(NamedTuple):
+    """φ ← φ − β ∇ℓ(φ), `steps` times from φ = ω."""
+
+    steps: int
+    work: Floats
+
+    def adapt(self, task: Task, u: Floats, view: View, sigma: float) -> None:
+        for _ in range(self.steps):
+            product(task.inner, u, -sigma, 1.0, -view.beta, view.lam)
+
+    def displace(self, task: Task, u: Floats, view: View, sigma: float) -> None:
+        origin, move = self.work[0], self.work[1]
+        assign(origin, 1.0, u)
+        clear(u)
+        for _ in range(self.steps):
+            for i in range(len(u)):
+                move[i] = origin[i] + u[i]
+            product(task.inner, move, -sigma, 0.0, -view.beta, view.lam)
+            add(u, 1.0, move)
+
+
+class ConjugateGradients(NamedTuple):
+    """Ridge: solves (I + βS)(φ − ω) = −β ∇ℓ(ω) to rounding."""
+
+    work: Floats
+
+    def adapt(self, task: Task, u: Floats, view: View, sigma: float) -> None:
+        _solve_ridge(self.work, task.inner, u, view, sigma, 1.0)
+
+    def displace(self, task: Task, u: Floats, view: View, sigma: float) -> None:
+        _solve_ridge(self.work, task.inner, u, view, sigma, 0.0)
+
+
+@inlined
+def _solve_ridge(work: Floats, data: Data, u: Floats, view: View, sigma: float, keep: float) -> None:
+    root, residual, search, image, move = work[0], work[1], work[2], work[3], work[4]
+    for i in range(len(u)):
+        root[i] = math.sqrt(view.lam[i])
+    assign(residual, 1.0, u)
+    product(data, residual, -sigma, 0.0, -view.beta, root)
+    assign(search, 1.0, residual)
+    clear(move)
+    square = dot(residual, residual)
+    enough = 1e-28 * square
+    while square > enough and square > 1e-300:
+        for i in range(len(u)):
+            image[i] = root[i] * search[i]
+        product(data, image, 0.0, 0.0, view.beta, root)
+        add(image, 1.0, search)
+        length = square / dot(search, image)
+        if not length > 0.0:  # an overflow
+            square = math.nan
+            break
+        add(move, length, search)
+        add(residual, -length, image)
+        previous, square = square, dot(residual, residual)
+        for i in range(len(u)):
+            search[i] = residual[i] + square / previous * search[i]
+    overflow = 0.0 * square
+    for i in range(len(u)):
+        u[i] = keep * u[i] + root[i] * move[i] + overflow
+
+
+class Spectral(NamedTuple):
+    """Any p(s), by the eigenvectors of the smaller of K = XXᵀ/n and S = XᵀX/n, which `diagonalise` supplies:
+
+    φ − ω = −Xᵀ q(K) (Xω − y)/n = −q(S) ∇ℓ(ω)
+    """
+
+    vectors: Floats  # by slot and space, one eigenvector per row
+    q: Floats  # by slot and view, at their eigenvalues
+    along: Floats
+    small: Floats  # a vector that K or S acts on
+    root: Floats
+
+    def adapt(self, task: Task, u: Floats, view: View, sigma: float) -> None:
+        _apply_q(self, task.inner, task.slot, u, view, sigma, 1.0)  # type: ignore[arg-type]
+
+    def displace(self, task: Task, u: Floats, view: View, sigma: float) -> None:
+        _apply_q(self, task.inner, task.slot, u, view, sigma, 0.0)  # type: ignore[arg-type]
+
+
+@inlined
+def _apply_q(spectral: Spectral, data: Rows, slot: int, u: Floats, view: View, sigma: float, keep: float) -> None:
+    vectors, q = spectral.vectors[slot, view.space], spectral.q[slot, view.number]
+    small, along, root, n = spectral.small, spectral.along, spectral.root, len(data.rows)
+    if n > data.d:
+        for i in range(len(u)):
+            root[i] = math.sqrt(view.lam[i])
+        assign(small, 1.0, u)
+        product(data, small, -sigma, 0.0, 1.0, root)
+    else:
+        u[data.d] = -sigma
+        clear(small)
+        project(small, data.rows, u)
+    project(along, vectors, small)
+    for j in range(len(q)):
+        along[j] *= q[j]
+    clear(small)
+    add_rows(small, along, vectors)
+    move, scale = small, root
+    if n <= data.d:
+        move, scale = data.image, view.lam
+        assign(small, 1.0 / n, small)
+        clear(move)
+        add_rows(move, small, data.rows)
+    for i in range(len(u)):
+        u[i] = keep * u[i] - scale[i] * move[i]
+
+
+def diagonalise(
+    spectral: Spectral, shape: TaskShape, tasks: ExplicitTasks, slots: Ints, views: Views, wanted: Ints
+) -> None:
+    """Supply the eigenvectors and q of these stored tasks, for the `wanted` views."""
+    for space in np.unique(views.space[wanted]):
+        x = tasks.rows[slots, shape.samples - shape.inner : shape.samples, : shape.d]
+        x *= np.sqrt(views.spaces.lam[space, : shape.d] / shape.inner)
+        values, vectors = np.linalg.eigh(x.mT @ x if shape.inner > shape.d else x @ x.mT)
+        spectral.vectors[slots, space, :, : shape.rank] = vectors.mT
+        for view in wanted[views.space[wanted] == space]:
+            spectral.q[slots, view] = shape.adaptation.q(np.maximum(values, 0), float(views.beta[view]))
+
+
+Adaptation = GradientSteps | ConjugateGradients | Spectral
+
+
+def new_adaptation(shape: TaskShape, slots: int, views: Views) -> Adaptation:
+    width, rank = padded(shape.d), shape.rank
+    if isinstance(shape.adaptation, learners.Steps):
+        return GradientSteps(shape.adaptation.count, zeros(2, width))
+    if isinstance(shape.adaptation, learners.Ridge):
+        return ConjugateGradients(zeros(5, width))
+    vectors, q = zeros(slots, len(views.spaces.lam), rank, padded(rank)), zeros(slots, len(views.space), rank)
+    return Spectral(vectors, q, zeros(rank), zeros(padded(rank)), zeros(width))

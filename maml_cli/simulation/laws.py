@@ -1,0 +1,95 @@
+"""Draws explicit rows [x, z] of each law in model/laws.py. The label noise z is Gaussian under all of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from maml_cli.arrays import Floats
+from maml_cli.compiling import called, inlined, keep_apart
+from maml_cli.model.cell import Cell
+from maml_cli.model.laws import OwnRows, RandomFeatures
+from maml_cli.simulation.streams import fill_normal
+from maml_cli.simulation.vectors import add_product, assign, clear, in_fours, padded, zeros
+
+# One compiled function serves every law, so these are numbers and not classes.
+GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES, OWN_ROWS = range(5)
+_CODES = {
+    "gaussian": GAUSSIAN,
+    "uniform": UNIFORM,
+    "rademacher": RADEMACHER,
+    "random_features": RANDOM_FEATURES,
+    "file": OWN_ROWS,
+}
+_BITS = 48  # random bits taken from one uniform number
+
+
+class Sampler(NamedTuple):
+    """A law. Independent coordinates are drawn with variance 1, and the other laws as they are."""
+
+    law: int
+    d: int
+    table: Floats  # the user's rows, or Fᵀ/√d for random features
+    input_dim: int
+    inputs: Floats  # of four samples' random features
+    labels: Floats  # their label noise
+
+
+def new_sampler(cell: Cell) -> Sampler:
+    population, table, input_dim = cell.space.population, zeros(0, 0), 0
+    if isinstance(population, OwnRows):
+        table = np.ascontiguousarray(population.rows()).view()
+    elif isinstance(population, RandomFeatures):
+        input_dim = population.input_dim
+        table = zeros(in_fours(input_dim), padded(cell.d))
+        table[:input_dim, : cell.d] = population.weights().T / math.sqrt(cell.d)
+    table.flags.writeable = False  # as the user's rows may be, and numba compiles for one or the other
+    return Sampler(_CODES[cell.data], cell.d, table, input_dim, zeros(4, in_fours(input_dim)), zeros(4))
+
+
+@called
+def draw_rows(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: int) -> None:
+    """Fill the first `count` rows. There must be room for a multiple of four."""
+    keep_apart()
+    d = sampler.d
+    if sampler.law == RANDOM_FEATURES:
+        for j in range(0, count, 4):
+            _draw_features(sampler, rng, rows[j : j + 4], min(4, count - j))
+        return
+    for j in range(count):
+        row = rows[j]
+        if sampler.law == GAUSSIAN:
+            fill_normal(rng, row, d)
+        elif sampler.law == UNIFORM:
+            _fill_uniform(rng, row[:d])
+        elif sampler.law == RADEMACHER:
+            for start in range(0, d, _BITS):
+                bits, signs = int(rng.random() * 2.0**_BITS), row[start : min(start + _BITS, d)]
+                for i in range(len(signs)):
+                    signs[i] = 1.0 if (bits >> i) & 1 else -1.0
+        else:
+            assign(row[:d], 1.0, sampler.table[int(rng.random() * len(sampler.table))])
+        fill_normal(rng, row[d:], 1)
+
+
+@called
+def _fill_uniform(rng: np.random.Generator, out: Floats) -> None:
+    keep_apart()
+    for i in range(len(out)):
+        out[i] = math.sqrt(12.0) * (rng.random() - 0.5)
+
+
+@inlined
+def _draw_features(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: int) -> None:
+    """Make up to four rows relu(F z)/√d, by one matrix product."""
+    for j in range(count):
+        fill_normal(rng, sampler.inputs[j], sampler.input_dim)
+        fill_normal(rng, sampler.labels[j:], 1)
+    for j in range(4):
+        clear(rows[j])
+    add_product(rows, sampler.inputs, sampler.table)
+    for j in range(count):
+        row = rows[j]
+        for i in range(len(row)):
+            row[i] = row[i] if row[i] > 0.0 else 0.0
+        row[sampler.d] = sampler.labels[j]

@@ -1,0 +1,143 @@
+"""Losses that are averaged over tasks: a pool's training loss, and the risk and Bayes error where h_te is not known.
+
+A metric measures u = √λ (φ − θ). It offers `tally(metric, task, u, view, record, column)`, which adds twice the
+loss to a column of the record, at once or by the time of `settle(metric, record)`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maml_cli.arrays import Floats, Ints
+from maml_cli.compiling import inlined, method
+from maml_cli.model.directions import listed
+from maml_cli.model.space import Space
+from maml_cli.simulation.adaptations import Adaptation, adapt
+from maml_cli.simulation.data import restart
+from maml_cli.simulation.tasks import Task, Tasks, fetch
+from maml_cli.simulation.vectors import assign, dot, dots, in_fours, padded, project, zeros
+from maml_cli.simulation.views import View, Views, centre, eigenvectors, view_of
+
+tally, settle = method("tally"), method("settle")
+
+_WAITING = 32  # vectors that share one pass over a d × d matrix
+
+
+class OuterLoss(NamedTuple):
+    """ℓ(φ; outer)."""
+
+    d: int
+    residuals: Floats
+
+    def tally(self, task: Task, u: Floats, view: View, record: Floats, column: int) -> None:
+        rows = task.outer.rows  # type: ignore[union-attr]
+        u[self.d] = -view.sigma
+        record[column] += project(self.residuals, rows, u) / len(rows)
+
+    def settle(self, record: Floats) -> None:
+        pass
+
+
+class ScaledDistance(NamedTuple):
+    """½ ‖φ − θ‖²_Σ, in coordinates that are scaled by √λ."""
+
+    d: int
+
+    def tally(self, task: Task, u: Floats, view: View, record: Floats, column: int) -> None:
+        u[self.d] = 0.0
+        record[column] += dot(u, u)
+
+    def settle(self, record: Floats) -> None:
+        pass
+
+
+class RotatedDistance(NamedTuple):
+    """½ ‖φ − θ‖²_Σ = ½ ‖root (φ − θ)‖², in the data's own coordinates."""
+
+    root: Floats
+    waiting: Floats
+    columns: Ints  # of the vectors that wait
+    held: Ints  # how many do
+    along: Floats
+    squares: Floats
+
+    def tally(self, task: Task, u: Floats, view: View, record: Floats, column: int) -> None:
+        assign(self.waiting[self.held[0]], 1.0, u)
+        self.columns[self.held[0]] = column
+        self.held[0] += 1
+        if self.held[0] == _WAITING:
+            _measure_waiting(self, record)
+
+    def settle(self, record: Floats) -> None:
+        _measure_waiting(self, record)
+
+
+@inlined
+def _measure_waiting(metric: RotatedDistance, record: Floats) -> None:
+    held, along, squares = metric.held[0], metric.along, metric.squares
+    for k in range(held):
+        squares[k] = 0.0
+    for j in range(0, len(metric.root) if held else 0, 4):
+        dots(along, metric.root[j : j + 4], metric.waiting[: (held + 3) // 4 * 4])
+        for i in range(4):
+            for k in range(_WAITING):  # all of them, so that a vector's digits don't depend on its place
+                squares[k] += along[i, k] * along[i, k]
+    for k in range(held):
+        record[metric.columns[k]] += squares[k]
+    metric.held[0] = 0
+
+
+Metric = OuterLoss | ScaledDistance | RotatedDistance
+
+
+def distance(space: Space) -> Metric:
+    if not space.population:
+        return ScaledDistance(space.d)
+    columns, held = np.zeros(_WAITING, dtype=np.int64), np.zeros(1, dtype=np.int64)
+    root = zeros(in_fours(space.d), padded(space.d))
+    root[: space.d, : space.d] = np.sqrt(listed(space).lam)[:, None] * eigenvectors(space)
+    return RotatedDistance(root, zeros(_WAITING, padded(space.d)), columns, held, zeros(4, _WAITING), zeros(_WAITING))
+
+
+class Losses(NamedTuple):
+    """Losses to record, one per entry: that of the weights in a `slot` of `kept`, adapted under a view."""
+
+    slot: Ints
+    view_number: Ints
+    column: Ints
+    varied: bool  # whether θ varies from task to task, or is θ*
+    kept: Floats
+    u: Floats
+
+
+def measure(
+    rng: np.random.Generator,
+    trial: int,
+    numbers: Ints,
+    adaptation: Adaptation,
+    tasks: Tasks,
+    views: Views,
+    metric: Metric,
+    losses: Losses,
+    record: Floats,
+    stop: Ints,
+) -> None:
+    """A kernel: adapt the weights to each of these tasks, and add twice their losses to the record."""
+    u = losses.u
+    for place in range(len(numbers)):
+        task, last_space = fetch(tasks, rng, trial, numbers[place]), -1
+        for j in range(len(losses.slot)):
+            if stop[0]:
+                break
+            view, error = view_of(views, losses.view_number[j], last_space), losses.kept[losses.slot[j]]
+            last_space = view.space
+            if losses.varied:
+                centre(u, error, task.offset, views.spaces, view)
+            else:
+                assign(u, 1.0, error)
+            restart(task.inner)
+            adapt(adaptation, task, u, view, view.sigma)
+            tally(metric, task, u, view, record, losses.column[j])
+        if stop[0]:
+            break
+    settle(metric, record)

@@ -1,0 +1,144 @@
+"""SGD on several runs that share their random draws."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from maml_cli.arrays import Floats, Ints
+from maml_cli.compiling import inlined
+from maml_cli.model.cell import Cell
+from maml_cli.simulation.adaptations import Adaptation
+from maml_cli.simulation.checkpoints import Checkpoints, Risks, extend_late_means, read, score
+from maml_cli.simulation.data import restart
+from maml_cli.simulation.learners import Learner, meta_gradient
+from maml_cli.simulation.tasks import Tasks, fetch
+from maml_cli.simulation.vectors import add, assign, clear, ints, padded, zeros
+from maml_cli.simulation.views import Views, centre, view_of
+
+
+class Runs(NamedTuple):
+    """Training runs, one per entry. Their vectors are scaled by √λ."""
+
+    d: int
+    meta_batch: int
+    view_number: Ints
+    horizon: Ints
+    momentum: Floats
+    weight_decay: Floats
+    error: Floats  # ω − θ*
+    velocity: Floats
+    gradient: Floats  # the sum over a meta-batch that is under way
+    u: Floats
+
+
+def new_runs(cells: Sequence[Cell], views: Sequence[int]) -> Runs:
+    """Return room for the runs of these cells."""
+    d, meta_batch = cells[0].d, cells[0].meta_batch
+    return Runs(
+        d=d,
+        meta_batch=meta_batch,
+        view_number=ints(views),
+        horizon=ints(cell.T for cell in cells),
+        momentum=np.array([cell.momentum for cell in cells], dtype=float),
+        weight_decay=np.array([cell.weight_decay for cell in cells], dtype=float),
+        error=zeros(len(cells), padded(d)),
+        velocity=zeros(len(cells), padded(d)),
+        gradient=zeros(len(cells) * (meta_batch > 1), padded(d)),
+        u=zeros(padded(d)),
+    )
+
+
+class Leg(NamedTuple):
+    """A stretch of a trial. Step t visits the tasks at the places t·meta_batch and on."""
+
+    start: int  # the place of its first task
+    tasks: Ints  # the numbers to fetch them by
+    step_sizes: Floats  # α·schedule(t), by run, from the step that `start` is in
+
+
+@inlined
+def update(runs: Runs, run: int, gradient: Floats, step_size: float, start: Floats) -> None:
+    """Take one step, as torch.optim.SGD does, where g is the mean of a meta-batch's gradients:
+
+        b ← momentum·b + g + weight_decay·ω          ω ← ω − step_size·b
+
+    `gradient` is their sum. Since ω₀ = 0, ω is the error less the error at the `start`.
+    """
+    error, momentum, decay, share = runs.error[run], runs.momentum[run], runs.weight_decay[run], 1 / runs.meta_batch
+    if momentum == 0.0 and decay == 0.0:
+        add(error, -step_size * share, gradient)
+    else:
+        velocity = runs.velocity[run]
+        for i in range(len(error)):
+            velocity[i] = momentum * velocity[i] + share * gradient[i] + decay * (error[i] - start[i])
+            error[i] -= step_size * velocity[i]
+
+
+def train(
+    rng: np.random.Generator,
+    trials: Ints,
+    leg: Leg,
+    learner: Learner,
+    adaptation: Adaptation,
+    tasks: Tasks,
+    views: Views,
+    runs: Runs,
+    checkpoints: Checkpoints,
+    risks: Risks,
+    record: Floats,
+    stop: Ints,
+    done: Ints,
+) -> int:
+    """A kernel: run one leg of each trial, and return how many ended before `stop[0]` was set.
+
+    There is room for one trial's state, so several must each fit in one leg. `done[0]` counts steps.
+    """
+    u, spaces, batch = runs.u, views.spaces, runs.meta_batch
+    first_step = leg.start // batch
+    for number in range(len(trials)):
+        if leg.start == 0:
+            for run in range(len(runs.view_number)):
+                assign(runs.error[run], 1.0, spaces.start[views.space[runs.view_number[run]]])
+                clear(checkpoints.total[run])
+                if runs.momentum[run] or runs.weight_decay[run]:
+                    clear(runs.velocity[run])
+        step, member, due = first_step, leg.start % batch, 0
+        while checkpoints.step[due] <= step:
+            due += 1
+        for place in range(len(leg.tasks)):
+            if member == 0:
+                extend_late_means(checkpoints, runs.error, step)
+            task, last_space = fetch(tasks, rng, trials[number], leg.tasks[place]), -1
+            for run in range(len(runs.view_number)):
+                if stop[0]:
+                    return number
+                if step >= runs.horizon[run]:
+                    continue
+                view = view_of(views, runs.view_number[run], last_space)
+                last_space = view.space
+                centre(u, runs.error[run], task.offset, spaces, view)
+                restart(task.inner)
+                restart(task.outer)
+                meta_gradient(learner, adaptation, task, u, view)
+                u[runs.d] = 0.0
+                gradient = u if batch == 1 else _gather(runs.gradient[run], u, member)
+                if member == batch - 1:
+                    add(checkpoints.total[run], 1.0, runs.error[run])
+                    update(runs, run, gradient, leg.step_sizes[run, step - first_step], spaces.start[view.space])
+            member += 1
+            if member == batch:
+                step, member = step + 1, 0
+                done[0] += 1
+                while due < len(checkpoints.step) and checkpoints.step[due] == step:
+                    read(checkpoints, due, runs.error)
+                    score(checkpoints, risks, due, record[number])
+                    due += 1
+    return len(trials)
+
+
+@inlined
+def _gather(total: Floats, gradient: Floats, member: int) -> Floats:
+    for i in range(len(total)):
+        total[i] = gradient[i] + (total[i] if member else 0.0)
+    return total
