@@ -32,7 +32,7 @@ def _parser() -> Parser:
     add("folders", nargs="+", type=Path, metavar="DIR", help="a folder that maml-run or maml-report wrote")
     add("-o", "--output", type=Path, metavar="DIR", help="where to write; by default a new folder under outputs/")
     for name, option in OPTIONS.items():
-        takes = {"metavar": option["metavar"]} if option["metavar"] else {"action": "store_false", "default": None}
+        takes = {"metavar": option["metavar"]} if option["metavar"] else {"action": argparse.BooleanOptionalAction}
         add(*["-x"] * (name == "x"), as_flag(name), dest=name, help=option["meaning"], **takes)
     return parser
 
@@ -52,7 +52,7 @@ def _report(arguments: list[str]) -> int:
     tables, warnings = merge(runs)
     saved = FigureChoice.saved([run.manifest for run in runs])
     report = Report.checked(tables, typed, replace(saved, table=saved.table or ["markdown"]), as_flag)
-    for warning in skipped + warnings:
+    for warning in filter(None, [*skipped, *warnings, report.dropped]):
         warn(warning)
     merged = folder.RunFolder.claim(flags.output, "--output")
     output = merged.path

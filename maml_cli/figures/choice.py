@@ -104,7 +104,7 @@ def _some_of(*words: str) -> Callable[[Any], list[str]]:
 
 
 def _option(read: Callable[[Any], Any], metavar: str | None, meaning: str, section: str = "figure") -> Any:
-    """Declare an option. One with no `metavar` is a switch, which is on unless it is turned off."""
+    """Declare an option. One with no `metavar` is a switch."""
     return field(default=None, metadata={"read": read, "metavar": metavar, "meaning": meaning, "section": section})
 
 
@@ -128,8 +128,8 @@ class FigureChoice:
     title: str | None = _option(str, "TEXT", "a title for the picture")
     width: float | None = _option(_inches, "INCHES", "the picture's exact width, with text sized for print")
     height: float | None = _option(_inches, "INCHES", "the picture's exact height")
-    caption: bool | None = _option(_switch, None, "leave the caption off; it is always saved as caption.txt")
-    bounds: bool | None = _option(_switch, None, "leave the bounds out")
+    caption: bool | None = _option(_switch, None, "whether the caption is drawn; it is always saved as caption.txt")
+    bounds: bool | None = _option(_switch, None, "whether the bounds are drawn; by default, for up to four lines")
     xscale: str | None = _option(_scale, "SCALE", "linear, log or symlog")
     yscale: str | None = _option(_scale, "SCALE", "linear, log or symlog")
     slope: list[float] | None = _option(_slopes, "S", "draw the power law x^S for reference, on log axes")
@@ -230,7 +230,7 @@ def as_key(name: str) -> str:
 
 
 def as_flag(name: str) -> str:
-    return ("--" if OPTIONS[name]["metavar"] else "--no-") + name.replace("_", "-")
+    return "--" + name.replace("_", "-")
 
 
 FIGURE_KEYS = tuple(map(as_key, OPTIONS))

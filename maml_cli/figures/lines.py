@@ -1,8 +1,7 @@
 """Panels of lines: each quantity against x, with a line for each group of cells."""
 
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -13,7 +12,7 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 
 from maml_cli.arrays import Floats, Ints
-from maml_cli.figures import caption, labels, scales, tex
+from maml_cli.figures import caption, labels, scales, slopes
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.figures.layout import Layout
 from maml_cli.figures.marks import POINT_SIZE, Painter, Pen
@@ -24,15 +23,21 @@ from maml_cli.report.values import Series, neutral, series
 
 _MOST_LINES, _MOST_LEGEND, _MOST_WITH_BOUNDS = 40, 12, 4
 _MARKERS = "osD^vph<"
-_GUIDES = ((2, 1.5), (9, 2), (9, 2, 2, 2))  # the dashes of reference slopes
+_LEADING = ("exact", "approximate", "bound", "median")
 _TERMS = ("bias bound", "variance bound")
 _FLATTENED = 0.4  # the share of a log axis below which the risk needs a panel without its bounds
 
 
-@dataclass(frozen=True)
-class _Quantity:
+class _Quantity(NamedTuple):
     text: str
     ways: list[Series]
+
+
+class _Drawn(NamedTuple):
+    axes: Axes
+    x: Floats
+    way: Series
+    pen: Pen
 
 
 class Lines(Panels):
@@ -54,8 +59,7 @@ class Lines(Panels):
 
     def draw(self, grid: np.ndarray, width: float, height: float) -> None:
         for number, (panels, quantity) in enumerate(zip(grid, self._quantities, strict=True)):
-            slopes = (self.choice.slope or []) if number == 0 else []
-            self._draw_quantity(panels, quantity, slopes)
+            self._draw_quantity(panels, quantity, with_slopes=number == 0 and bool(self.choice.slope))
             label = self.quantity_label(quantity.text, len(quantity.ways))
             for axes in panels:
                 axes.set_ylabel(settable(fitted(label, 0.88 * height, "axes.labelsize")))
@@ -80,11 +84,8 @@ class Lines(Panels):
         with_bounds = any(way.kind is Kind.BOUND for quantity in self._quantities for way in quantity.ways)
         phrases = caption.fixed_settings(self.view, with_bounds)
         for groups in (self._lines, self.panels, Groups(self.view, self.layout.x.keys, _MOST_LEGEND, "")):
-            phrases += (
-                caption.unnamed_settings(groups.cells, groups.keys)
-                if len(groups.cells) <= _MOST_LEGEND and not groups.remarks
-                else []
-            )
+            if len(groups.cells) <= _MOST_LEGEND and not groups.remarks:
+                phrases += caption.unnamed_settings(groups.cells, groups.keys)
         return phrases + self._lines.remarks + self.panels.remarks
 
     def _line_handle(self, line: int, name: str) -> Artist:
@@ -92,8 +93,11 @@ class Lines(Panels):
         ways = (way for quantity in self._quantities for way in quantity.ways)
         simulated = {way.kind is Kind.SIMULATED for way in ways if way.known[self._rows_of(line)].any()}
         pen, size = self._pens[line], POINT_SIZE * mpl.rcParams["lines.markersize"]
-        marker, stroke = pen.marker if True in simulated else "", "-" if False in simulated else ":"
-        return Line2D([], [], color=pen.colour, marker=marker, markersize=size, linestyle=stroke, label=name)
+        style: dict[str, Any] = {
+            "marker": pen.marker * (True in simulated),
+            "linestyle": "-" if False in simulated else ":",
+        }
+        return Line2D([], [], color=pen.colour, markersize=size, label=name, **style)
 
     def _rows_of(self, line: int) -> np.ndarray:
         return self._lines.of_row == line
@@ -120,8 +124,8 @@ class Lines(Panels):
         together = decades([way for way in quantity.ways if way.role not in _TERMS])
         return 0 < alone < (together if len(self._lines.cells) > 2 else _FLATTENED * together)
 
-    def _draw_quantity(self, panels: np.ndarray, quantity: _Quantity, slopes: list[float]) -> None:
-        drawn: list[tuple[Axes, Floats, Series, Pen]] = []
+    def _draw_quantity(self, panels: np.ndarray, quantity: _Quantity, with_slopes: bool) -> None:
+        drawn: list[_Drawn] = []
         extents, level = [], neutral(quantity.text)
         for panel, axes in enumerate(panels):
             if level is not None:
@@ -129,19 +133,16 @@ class Lines(Panels):
             for line, pen in enumerate(self._pens):
                 rows, x = self._placed(np.flatnonzero((self.panels.of_row == panel) & self._rows_of(line)), line)
                 ways = [way.take(rows) for way in quantity.ways]
-                has_theory = any(
-                    way.kind is not Kind.SIMULATED and not way.role.endswith(" bound") and way.known.all()
-                    for way in ways
-                )
-                has_median = any(way.role == "median" and way.known.any() for way in ways)
+                # Simulated points are joined only where no curve, and no median, leads the eye.
+                leaders = [way for way in ways if way.role in _LEADING and way.known.all()]
                 for way in ways:
-                    self._painter.draw(axes, x, way, pen, has_theory or (has_median and way.role != "median"))
+                    self._painter.draw(axes, x, way, pen, led=any(leader is not way for leader in leaders))
                     if way.role not in _TERMS or len(ways) == 1:  # a term may sink many decades below everything else
-                        drawn.append((axes, x, way, pen))
+                        drawn.append(_Drawn(axes, x, way, pen))
                         extents += self._extents(way, rows)
                 self._ring_winners(axes, x, ways, rows)
-        extents += [self._draw_slope(panels, slope, drawn) for slope in slopes]
-        scales.scale_y(list(panels), extents, "log" if slopes else self.choice.yscale, level)
+        extents += self._draw_slopes(panels, drawn) if with_slopes else []
+        scales.scale_y(list(panels), extents, "log" if with_slopes else self.choice.yscale, level)
         for axes, x, way, pen in drawn:
             self._painter.point_off_scale(axes, x, way.value, pen)
 
@@ -157,9 +158,9 @@ class Lines(Panels):
     def _extents(self, way: Series, rows: Ints) -> list[scales.Extent]:
         sound = way.reliable & (~self.view.unstable[rows] | (way.kind is Kind.PROPERTY))
         reach = np.where(sound, 2 * way.error, np.nan)
-        low = np.where(
-            (way.value <= 0) | (reach < 0.8 * way.value) | bool(self.view.baseline), way.value - reach, np.nan
-        )
+        # A bar that nearly reaches 0 must not decide whether a risk gets a log axis, nor how far down it goes.
+        counts = (way.value <= 0) | (reach < 0.8 * way.value) | bool(self.view.baseline)
+        low = np.where(counts, way.value - reach, np.nan)
         return [scales.Extent(values, sound) for values in (way.value, way.value + reach, low)]
 
     def _ring_winners(self, axes: Axes, x: Floats, ways: list[Series], rows: Ints) -> None:
@@ -170,32 +171,16 @@ class Lines(Panels):
             style: dict[str, Any] = {"marker": "o", "markersize": size, "mfc": "none", "linestyle": "none"}
             (self._extras["best"],) = axes.plot(x[won], shown[-1].value[won], color="0.2", label="best", **style)
 
-    def _draw_slope(
-        self, panels: np.ndarray, slope: float, drawn: list[tuple[Axes, Floats, Series, Pen]]
-    ) -> scales.Extent:
-        """Draw c·x^slope over the right half of the log axis, just above the line that it fits best."""
-        guide_x, guide_y, misfit = np.empty(0), np.empty(0), np.inf
-        for _, x, way, _ in drawn:
-            usable = (x > 0) & (way.value > 0) & np.isfinite(way.value) & way.reliable
-            if usable.sum() > 1 and np.ptp(x[usable]) > 0:
-                log_x, log_y = np.log(x[usable]), np.log(way.value[usable])
-                right = log_x >= min((log_x[0] + log_x[-1]) / 2, log_x[-2])
-                offsets = log_y[right] - slope * log_x[right]
-                if (
-                    spread := np.ptp(offsets) / np.ptp(log_x[right]) + 1e3 * (way.kind is Kind.BOUND) - log_x[-1]
-                ) < misfit:
-                    ends = log_x[right][[0, -1]]
-                    guide_x, guide_y = np.exp(ends), np.exp(offsets.max() + 0.04 * np.ptp(log_y) + slope * ends)
-                    misfit = spread
-        fraction = Fraction(slope).limit_denominator(6)
-        power = fraction if abs(fraction - slope) < 1e-9 else f"{slope:.3g}"
-        base = tex.formula(self.layout.x.text or "x", labels.symbol)
-        base = base if self.layout.x.text.replace(".", "").isidentifier() else f"({base})"
-        dashes = _GUIDES[(self.choice.slope or []).index(slope) % len(_GUIDES)]
-        label = rf"$\propto {{{base}}}^{{{power}}}$"
-        for axes in panels if len(guide_x) else ():
-            (self._extras[label],) = axes.plot(guide_x, guide_y, color="0.2", linewidth=0.8, dashes=dashes, label=label)
-        return scales.Extent(guide_y, np.ones(len(guide_y), dtype=bool))
+    def _draw_slopes(self, panels: np.ndarray, drawn: list[_Drawn]) -> list[scales.Extent]:
+        risks = [line for line in drawn if line.way.kind is not Kind.BOUND] or drawn
+        extents = []
+        for slope, dashes in zip(self.choice.slope or [], cycle(slopes.DASHES), strict=False):
+            x, y = slopes.guide(slope, ((line.x, line.way.value) for line in risks))
+            label = slopes.label(slope, self.layout.x.text)
+            for axes in panels if len(x) else ():
+                (self._extras[label],) = axes.plot(x, y, color="0.2", linewidth=0.8, dashes=dashes, label=label)
+            extents.append(scales.Extent(y, np.ones(len(y), dtype=bool)))
+        return extents
 
     def _choose_pens(self) -> tuple[list[Pen], ScalarMappable | None]:
         """Return each line's pen, and a colour scale where the lines are too many for a legend."""
@@ -207,8 +192,7 @@ class Lines(Panels):
             values = [cell.get(keys[0]) for cell in cells]
             if len(cells) > _MOST_LEGEND and len(keys) == 1 and all(isinstance(v, int | float) for v in values):
                 numbers = np.array(values, dtype=float)
-                scale = ScalarMappable(
-                    (LogNorm if scales.spans_decades(numbers) else Normalize)(min(numbers), max(numbers))
-                )
+                norm = LogNorm if scales.spans_decades(numbers) else Normalize
+                scale = ScalarMappable(norm(numbers.min(), numbers.max()))
                 colours = scale.to_rgba(numbers)
         return [Pen(colours[i], "o" if scale else _MARKERS[i % len(_MARKERS)]) for i in range(len(cells))], scale

@@ -60,13 +60,14 @@ class Painter:
     band: bool  # whether errors are a band and not bars
     used: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def draw(self, axes: Axes, x: Floats, series: Series, pen: Pen, beside_theory: bool) -> None:
+    def draw(self, axes: Axes, x: Floats, series: Series, pen: Pen, led: bool) -> None:
+        """A series is `led` if another gives its line, so that its points need no joining."""
         y = np.where(np.abs(series.value) <= LARGEST_DRAWN, series.value, np.nan)
         if np.isnan(y).all():
             return
         reach = np.where(series.reliable & (series.error <= LARGEST_DRAWN), 2 * series.error, 0)
         if series.kind is Kind.SIMULATED:
-            self._points(axes, x, y, reach, series, pen, joined=self.joined and not beside_theory)
+            self._points(axes, x, y, reach, series, pen, joined=self.joined and not led)
         else:
             self._curve(axes, x, y, reach, _STROKES[series.role], pen)
 

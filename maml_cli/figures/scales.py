@@ -12,6 +12,7 @@ from matplotlib.ticker import (
     LogLocator,
     MaxNLocator,
     NullFormatter,
+    NullLocator,
     ScalarFormatter,
 )
 
@@ -99,6 +100,8 @@ def tick(axis: Axis, values: Floats | None = None) -> None:
     logarithmic = axis.get_scale() == "log"
     if logarithmic:
         axis.set_minor_formatter(NullFormatter())
+        if high > 1e3 * low:  # they would be a blur, and take longer than the rest of the picture
+            axis.set_minor_locator(NullLocator())
     places = np.empty(0) if values is None else axis.get_transform().transform(values[(values > 0) | (not logarithmic)])
     if values is not None and 0 < len(places) == len(values) <= 6 and (np.diff(places) > 0.15 * np.ptp(places)).all():
         axis.set_ticks(values, [*map(_number, values)])

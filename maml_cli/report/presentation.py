@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from maml_cli.figures.choice import TABLE_FILES, FigureChoice, Spelling
+from maml_cli.errors import InputError
+from maml_cli.figures.choice import TABLE_FILES, FigureChoice, Spelling, as_key
+from maml_cli.figures.latex import latex
 from maml_cli.report import summary
 from maml_cli.report.best import best
 from maml_cli.report.tables import Tables
@@ -25,14 +27,23 @@ class Report:
 
     def __init__(self, tables: Tables, choice: FigureChoice) -> None:
         self.tables, self.choice = tables, choice
+        self.dropped: str | None = None  # why the runs' own choice was set aside, if it was
 
     @classmethod
     def checked(cls, tables: Tables, typed: FigureChoice, saved: FigureChoice, spell: Spelling = str) -> "Report":
         """Lay the options that were typed over a run's own, and refuse what these rows don't allow."""
-        settings, choice = [record.settings for record in tables.records], typed.over(saved)
+        given, settings = [record.given for record in tables.records], [record.settings for record in tables.records]
         typed.check_present(settings, spell)
-        choice.check([record.given for record in tables.records], settings, spell)
-        return cls(tables, choice)
+        dropped = None
+        try:
+            saved.check(given, settings, as_key)
+        except InputError as error:  # more runs have been merged, or one ended early
+            if not (typed.versus or typed.best_over):
+                saved, dropped = FigureChoice(table=saved.table), f"The runs' own comparison is left out. {error}"
+        report = cls(tables, typed.over(saved))
+        report.choice.check(given, settings, spell)
+        report.dropped = dropped
+        return report
 
     @cached_property
     def best(self) -> View | None:
@@ -60,51 +71,42 @@ class Report:
         if len(self.best.records) > 1 and not placed:
             return self.best
         winners = set(map(id, self.best.records))
-        return replace(
-            everything, rows=everything.rows.assign(is_best=[id(cell) in winners for cell in everything.records])
-        )
+        is_best = [id(record) in winners for record in everything.records]
+        return replace(everything, rows=everything.rows.assign(is_best=is_best))
 
     def terminal(self, quantities: list[str] | None = None) -> str:
         """Return the results, then the best rows, then the comparison. The last of them shows `quantities`."""
-        parts = [("", View.of(self.tables), "results.csv")]
+        views = {"results.csv": View.of(self.tables)}
         if self.best:
-            parts.append(
-                (f"The least test loss over {', '.join(self.choice.best_over or ())}:\n", self.best, "best.csv")
-            )
+            views["best.csv"] = self.best
         if self.comparison:
-            parts.append(
-                (f"Test loss against {self.choice.versus}:\n", without_baselines(self.comparison), "comparison.csv")
-            )
+            views["comparison.csv"] = without_baselines(self.comparison)
+        headings = {
+            "best.csv": f"The least test loss over {', '.join(self.choice.best_over or ())}:\n",
+            "comparison.csv": f"Test loss against {self.choice.versus}:\n",
+        }
         return "\n\n".join(
-            heading
-            + (
-                summary.terminal(view, file, quantities if file == parts[-1][2] else None)
-                if view.records
-                else " ".join(view.remarks)
-            )
-            for heading, view, file in parts
+            headings.get(file, "") + summary.terminal(view, file, quantities if file == list(views)[-1] else None)
+            for file, view in views.items()
         )
 
     def table(self, kind: str) -> str:
+        """Return table.tex, which is laid out as the picture is, or table.md, which lists the last rows printed."""
+        view = self.shown
         if kind == "latex":
-            from maml_cli.figures.latex import latex
-
-            return latex(self.shown, self.choice)
-        view = (
-            without_baselines(self.shown)
-            if self.shown.baseline
-            else self.best
-            if self.best and self.best.records
-            else self.shown
-        )
+            return latex(view, self.choice)
+        if view.baseline:
+            view = without_baselines(view)
+        elif self.best and self.best.records:
+            view = self.best
         return summary.markdown(view, self.choice.columns, self.choice.bounds is not False)
 
     def picture(self, axes: Any = None) -> "Figure":
         from maml_cli.figures import figure  # imports matplotlib
 
-        return (
-            figure.build(self.shown, self.choice) if axes is None else figure.draw_into(axes, self.shown, self.choice)
-        )
+        if axes is None:
+            return figure.build(self.shown, self.choice)
+        return figure.draw_into(axes, self.shown, self.choice)
 
     def write_tables(self, folder: Path) -> None:
         for name, frame in self.comparisons.items():

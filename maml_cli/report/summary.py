@@ -104,6 +104,8 @@ def _rows(view: View, quantities: Sequence[str] | None, shown: np.ndarray, bound
 
 def terminal(view: View, file: str, quantities: Sequence[str] | None = None) -> str:
     """Return the settings that vary beside the main results, with the notes numbered below."""
+    if not view.records:
+        return "\n".join(view.remarks)
     count, half = len(view.rows), _MOST_ROWS // 2
     hidden = count - _MOST_ROWS
     shown = np.r_[:half, count - half : count] if hidden > 1 else np.arange(count)
