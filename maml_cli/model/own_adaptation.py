@@ -32,7 +32,7 @@ def q(text: str, s: Floats, beta: float) -> Floats:
 def _least_s(text: str, beta: float) -> float:
     """Return the last s before p leaves 1."""
     moved = np.abs(1 - p(text, _GRID, beta)) > _CANCELS
-    return float(_GRID[max(moved.argmax() - 1, 0)] / 2 if moved.any() else 1.0)
+    return float(_GRID[max(int(moved.argmax()) - 1, 0)] / 2 if moved.any() else 1.0)
 
 
 @lru_cache(maxsize=1024)

@@ -51,7 +51,8 @@ def _sample(space: Space, sizes: tuple[int, ...]) -> _Tasks:
     axes = np.column_stack([leading, extra[:, spread**2 > 1e-8 * lengths.max()]])
 
     rng = np.random.default_rng(0)
-    heavy = sum((power := (lengths / lengths.max()) ** p) / power.sum() for p in (2, 4)) / 2
+    powers = (lengths / lengths.max()) ** np.array([[2], [4]])
+    heavy = (powers / powers.sum(axis=1, keepdims=True)).mean(axis=0)
     picks, weights = [], np.ones(_TASKS)
     for n in sizes:
         chosen, tilted = rng.integers(len(rows), size=(_TASKS, n)), rng.random(_TASKS) < 0.5

@@ -61,7 +61,7 @@ def _scan(loss: Loss, axes: list[Axis], point: Floats, index: int, follower: int
         for value in values:
             here = moved(last, index, value)
             if follower not in (None, index):
-                here = _refit(loss, axes, here, follower)  # type: ignore[arg-type]
+                here = _refit(loss, axes, here, follower)
             line.append(here)
             least = min(map(loss, line))
             rises = rises + 1 if loss(here) >= loss(last) and least < np.inf else 0

@@ -110,7 +110,7 @@ def least_squares_doubt(cell: Cell) -> str | None:
     assert cell.task_pool is not None
     space = directions(cell.space)
     present = space.lam > (1e-12 * space.lam[0] if cell.space.population else 0)
-    d = round(space.total(present))
+    d = round(space.multiplicity[present].sum())
     if cell.weight_decay >= space.lam[present][-1] / d**2:  # above the least eigenvalue that is typical at r = d
         return None
     rows = cell.task_pool * cell.outer_samples

@@ -62,15 +62,26 @@ def test_a_formula_spectrum_equals_the_built_in():
     assert typed["exact_risk"] == pytest.approx(row(f"spectrum.p=3 {size}")["exact_risk"], rel=1e-12)
 
 
-def test_other_processes_show_no_one_step_gaussian_theory():
-    theory = ["exact_risk", "upper_bound", "lower_bound", "alpha_stable", "alpha_max", "c", "weight_head"]
-    for more in ("learner=imaml", "inner_steps=2", "data=uniform", "data=random_features", "task_pool=5"):
+def test_processes_without_theory_show_none():
+    theory = ["exact_risk", "upper_bound", "lower_bound", "alpha_max", "c", "weight_head", "stopping_time"]
+    for more in ("data=random_features", "task_pool=5", "task_pool=5 solver=min_norm", "d=300 n1=300 inner_steps=2"):
         found = row(f"d=10 trials=0 epsilon=0.1 {more}")
-        assert found[[*theory, "stopping_time"]].isna().all()
-        assert found["note"]
+        assert found[theory].isna().all()
+        assert "No exact risk" in found["note"]
         assert not found["paper_conditions_met"]
-    assert pd.isna(row("iterate=tail trials=0")["exact_risk"])
-    assert pd.isna(row("meta_batch=2 bounds=paper alpha=1e-6 trials=0")["upper_bound"])
+    for more in ("meta_batch=2", "inner_steps=2", "data=uniform"):
+        assert pd.isna(row(f"d=10 bounds=paper alpha=1e-6 trials=0 {more}")["upper_bound"])
+
+
+def test_a_sweep_over_both_solvers_repeats_no_cell():
+    results = run("solver=[sgd,min_norm] alpha=[0.1,0.2] T=[5,9] task_pool=3 d=9 trials=0")
+    assert results["solver"].tolist() == ["sgd"] * 4 + ["min_norm"]
+    assert results.iloc[-1][["alpha", "T", "iterate", "schedule", "momentum", "meta_batch"]].isna().all()
+
+
+def test_the_stability_limit_in_a_formula_follows_the_optimiser():
+    found = row("alpha=0.5*alpha_stable momentum=9/10 weight_decay=0.1*lambda_1 inner_steps=1+1 d=9 trials=0")
+    assert found["alpha"] == 0.5 * found["alpha_stable"]
 
 
 def test_random_features_replace_the_spectrum():
@@ -118,8 +129,26 @@ def test_random_features_replace_the_spectrum():
         ("d=T-T", r"d=T-T \(= 0\)"),
         ("d=spectrum.s", "has no spectrum.s"),
         ("d=${nothing}", "nothing"),
-        ("alpha=best learner=imaml", "best is not known for learner=imaml"),
-        ("alpha=best target.norm=0", "no step size does better"),
+        ("alpha=best task_pool=3", "best is not known for task_pool=3"),
+        ("sigma=best", "only momentum, weight_decay, alpha, beta_tr, beta_te can be best"),
+        ("alpha=best T=10/alpha", "follows a setting that is best"),
+        ("adaptation=rigde", "Did you mean ridge"),
+        ("adaptation=2-s", "p.0. must be 1"),
+        ("adaptation=1/(1-beta*s)", "pole at s = 5"),
+        ("adaptation=1/(1-beta*s)**2", "pole at s = 5"),
+        ("adaptation=1+1e-9*s/(3-s)", "pole at s = 3"),
+        ("test_adaptation=1/(1+beta*s) beta_te=-0.01", "test_adaptation.* pole at s = 100"),
+        ("adaptation=exp(-beta*s) beta_tr=-0.1", "no faster than a polynomial"),
+        ("adaptation=sqrt(1-beta*s)", "not at s = 5"),
+        ("adaptation=exp(-sqrt(s))", "finite slope"),
+        ("learner=imaml adaptation=steps", "Use learner=maml"),
+        ("schedule=1-t/100", "t = 101 is -0.01"),
+        ("schedule=1/t", "t = 0 is inf"),
+        ("schedule=cosin", "Did you mean cosine"),
+        ("momentum=1", "momentum must be"),
+        ("solver=min_norm", "Give task_pool"),
+        ("solver=min_norm task_pool=3 learner=reptile", "descends no loss"),
+        ("data=file", "needs data_path"),
         ("spectrum=formula spectrum.expr=k", "rises after k = 1"),
         ("spectrum=formula spectrum.expr=1/(k-1)", "k = 1 is inf"),
         ("spectrum=formula spectrum.expr=1/T", "T is not known"),

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from maml_cli.model.declaration import NO_NEUTRAL
 from maml_cli.model.settings import SETTINGS
 from tests.support import cell, row
 
@@ -10,16 +11,34 @@ def test_process_ids_are_stable():
     assert cell("beta_tr=-0.5").process == "p19bf71c1bc0d11601bf"
 
 
-@pytest.mark.parametrize("change", ["trials=7", "bounds=paper", "epsilon=0.1", "T=5e2", "sigma=1.0", "d=10**3"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "trials=7",
+        "bounds=paper",
+        "epsilon=0.1",
+        "T=5e2",
+        "sigma=1.0",
+        "d=10**3",
+        "adaptation=steps",
+        "test_adaptation=steps",
+        "moment_samples=999",
+    ],
+)
 def test_what_is_not_simulated_keeps_the_process(change):
     assert cell(change).process == cell().process
 
 
-def test_every_simulated_setting_changes_the_process():
-    changes = "spectrum=isotropic spectrum.p=2 spectrum.scale=2 task_cov.scale=1 target.q=2 target.norm=2 d=9 T=9 n1=9"
-    changes += " n2=9 m=9 alpha=0.025000000000000005 beta_tr=0 beta_te=0 sigma=0 seed=1 learner=imaml inner_steps=2"
-    changes += " meta_batch=2 task_pool=9 data=uniform iterate=last"
-    assert len({cell(change).process for change in ["", *changes.split()]}) == len(changes.split()) + 1
+def test_moment_samples_enter_the_process_where_they_score_it():
+    assert cell("inner_steps=2").process != cell("inner_steps=2 moment_samples=999").process
+    assert cell("inner_steps=2 beta_te=0").process == cell("inner_steps=2 beta_te=0 moment_samples=999").process
+
+
+def test_every_neutral_value_is_the_default():
+    """Otherwise a run at the defaults would not be the process that it was before the setting."""
+    settings = cell().settings()
+    for key, setting in SETTINGS.items():
+        assert setting.neutral is NO_NEUTRAL or settings.get(key) == setting.neutral, key
 
 
 def test_a_file_is_known_by_its_numbers():

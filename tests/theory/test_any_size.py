@@ -30,7 +30,7 @@ def long_runs(draw):
         iterate=draw(st.sampled_from(["average", "last"])),
     )
     share = draw(st.sampled_from([1e-5, 0.1, 0.9, 0.999, 0.999999, 1.0, 1.000001, 1.001]))
-    return replace(chosen, alpha=share * (moments.moments(chosen).alpha_stable or 0.01))
+    return replace(chosen, alpha=share * (moments.moments(chosen).stability_limit() or 0.01))
 
 
 @settings(max_examples=300)
@@ -38,9 +38,9 @@ def long_runs(draw):
 def test_contour_matches_the_recursion(chosen):
     with pytest.MonkeyPatch.context() as patch, np.errstate(all="ignore"):
         patch.setattr(exact, "_MOST_RECURSION", 0)
-        by_contour, parts = exact.ExactRisk(chosen).at(chosen.steps)[1], exact.ExactRisk(chosen).by_direction()[1]
+        by_contour, parts = exact.exact_risk(chosen).at(chosen.steps)[1], exact.exact_risk(chosen).by_direction()[1]
         patch.setattr(exact, "FIRST_STEP", chosen.T)
-        stepped, true_parts = exact.ExactRisk(chosen).at(chosen.steps)[1], exact.ExactRisk(chosen).by_direction()[1]
+        stepped, true_parts = exact.exact_risk(chosen).at(chosen.steps)[1], exact.exact_risk(chosen).by_direction()[1]
     np.testing.assert_allclose(by_contour, stepped, rtol=1e-7, atol=1e-280)
     np.testing.assert_allclose(parts, true_parts, atol=1e-7 * stepped[-1] + 1e-280)
 
@@ -63,9 +63,9 @@ def test_integrated_sums_match_the_full_ones(overrides, monkeypatch):
     assert directions.is_integrated(chosen.space)
     integrated = predict(chosen)
     monkeypatch.setattr(directions, "LISTED_UP_TO", 10**9)
-    moments._moments.cache_clear()
+    moments._closed.cache_clear()
     full = predict(chosen)
-    moments._moments.cache_clear()
+    moments._closed.cache_clear()
     assert integrated.values == pytest.approx(full.values, rel=1e-8, abs=0)
     for name, curve in full.curves.items():
         np.testing.assert_allclose(integrated.curves[name], curve, rtol=1e-8, err_msg=name)

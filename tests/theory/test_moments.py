@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from maml_cli.model.hessian import hessian_ratio
+from maml_cli.model.testing import OneStep
 
 from maml_cli.theory.moments import moments
 from tests.support import cell
@@ -37,7 +37,9 @@ def by_quadrature(c, lam, nu):
 
 def dense(at):
     lam = at.directions.lam
-    return np.outer(lam, lam) * (np.diag(at.h_ratio**2 + at.excess) + at.powers.T @ at.coupling @ at.powers)
+    return np.outer(lam, lam) * (
+        np.diag(at.ratios.h**2 + at.excess) + at.ratios.basis.T @ at.coupling @ at.ratios.basis
+    )
 
 
 @pytest.mark.parametrize("learner", ["maml", "fomaml"])
@@ -55,8 +57,8 @@ def test_moments_match_quadrature(learner, beta, sizes):
 
 def test_training_and_test_hessians_are_one_formula():
     at = moments(cell("beta_tr=0.55 n1=7"))
-    expected = hessian_ratio(at.directions.lam, at.directions.trace_squared, 7, 0.55)
-    np.testing.assert_allclose(at.h_ratio, expected, rtol=1e-13)
+    expected = OneStep(at.directions.trace_squared, 7, 0.55).ratios(at.directions.lam)[0]
+    np.testing.assert_allclose(at.ratios.h, expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("n1", [10**5, 10**8, 10**12])
@@ -69,7 +71,7 @@ def test_no_cancellation_where_beta_lambda_is_one(n1):
 @pytest.mark.parametrize("more", ["beta_tr=-0.9", "beta_tr=0.57 n1=1e6 n2=1e6", "learner=fomaml", "meta_batch=9"])
 def test_stability_limit_matches_a_dense_eigenvalue(more):
     at = moments(cell(f"d=60 {more}"))
-    assert at.alpha_stable == pytest.approx(2 / np.linalg.eigvals(dense(at) / at.h[:, None]).real.max(), rel=1e-11)
-    for alpha in (0.5 * at.alpha_stable, 3 * at.alpha_stable):
+    assert at.stability_limit() == pytest.approx(2 / np.linalg.eigvals(dense(at) / at.h[:, None]).real.max(), rel=1e-11)
+    for alpha in (0.5 * at.stability_limit(), 3 * at.stability_limit()):
         step = np.diag(1 - 2 * alpha * at.h) + alpha**2 * dense(at)
         assert np.exp(at.log_growth(alpha)) == pytest.approx(np.linalg.eigvals(step).real.max(), rel=1e-11)

@@ -1,5 +1,6 @@
 """Against values from an independent implementation."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -26,3 +27,21 @@ def test_no_number_is_empty_at_the_defaults():
     assert len(results) == 105
     assert results[REFERENCE.columns].notna().all(axis=None)
     assert (results["note"] == "").all()
+
+
+OPTIMISERS = pd.read_csv(DATA / "reference-optimisers.csv", index_col="overrides")
+SAMPLED = pd.read_csv(DATA / "reference-sampled.csv", index_col="overrides")
+
+
+@pytest.mark.parametrize("overrides", OPTIMISERS.index)
+def test_optimisers(overrides):
+    expected = OPTIMISERS.loc[overrides]
+    assert row(overrides, trials=0)[expected.index].tolist() == pytest.approx(expected.tolist(), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("overrides", SAMPLED.index)
+def test_sampled_moments(overrides):
+    found, expected = row(overrides, trials=0), SAMPLED.loc[overrides]
+    for name in ("exact_risk", "bayes_error", "alpha_stable"):
+        error = np.hypot(np.nan_to_num(found[f"{name}_se"]), expected[f"{name}_se"])
+        assert abs(found[name] - expected[name]) < 4 * error < 0.01 * expected[name], name

@@ -6,7 +6,7 @@ import pytest
 
 from maml_cli.theory.bounds import bounds
 from maml_cli.theory.constants import constants
-from maml_cli.theory.exact import ExactRisk
+from maml_cli.theory.exact import exact_risk
 from maml_cli.theory.stopping import first_crossing
 from tests.support import cell, row, run
 
@@ -16,7 +16,7 @@ def test_stopping_times_are_first_crossings(epsilon):
     settings = f"d=20 T=60000 trials=0 epsilon={epsilon}"
     chosen, found, steps = cell(settings), row(settings), np.arange(1, 60001)
     limits = bounds(chosen, constants(chosen), steps)
-    assert found["stopping_time"] == steps[ExactRisk(chosen).at(steps)[2] <= epsilon][0]
+    assert found["stopping_time"] == steps[exact_risk(chosen).at(steps)[2] <= epsilon][0]
     assert found["stopping_time_upper"] == steps[limits["upper_bound"] <= epsilon][0]
     ruled_out = found["stopping_time"] > 10
     assert found["stopping_time_lower"] == (steps[limits["lower_bound"] <= epsilon][0] if ruled_out else 1)
@@ -36,7 +36,7 @@ def test_a_risk_that_alternates_has_one_stopping_time(horizon):
     settings = "spectrum=polynomial d=3 n1=1e6 n2=1e6 beta_tr=0 task_cov=zero alpha=0.9999*alpha_stable trials=0"
     steps = np.arange(1, 3000)
     with np.errstate(all="ignore"):
-        first = steps[ExactRisk(cell(settings)).at(steps)[2] <= 9.3e-8][0]
+        first = steps[exact_risk(cell(settings)).at(steps)[2] <= 9.3e-8][0]
     found = row(settings, T=horizon, epsilon=9.3e-8)["stopping_time"]
     assert found == first if first <= horizon else pd.isna(found)
 

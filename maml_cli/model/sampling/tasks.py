@@ -134,7 +134,7 @@ def _whitened(rng: np.random.Generator, law: Independent, tasks: int, n: int, co
         return law.sample(rng, (tasks, n, columns))
     if law.gaussian:
         return _bartlett(rng, tasks, n, columns)
-    return np.linalg.qr(law.sample(rng, (tasks, n, columns)), mode="r")
+    return np.asarray(np.linalg.qr(law.sample(rng, (tasks, n, columns)), mode="r"))
 
 
 @remembered(megabytes=2000)

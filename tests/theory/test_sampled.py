@@ -1,0 +1,157 @@
+"""Sampled moments against the closed form, against quadrature, and against whole matrices."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from maml_cli import predict
+from maml_cli.model.directions import listed
+from maml_cli.model.sampling.errors import VERSIONS, standard_error
+from maml_cli.model.testing import scorer
+from maml_cli.theory.moments import moments
+from tests.support import cell, row, run
+
+ONE_STEP = "adaptation=1-beta*s"
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "beta_tr=-0.5",
+        "learner=fomaml iterate=last beta_tr=0.4 meta_batch=3",
+        "spectrum=spiked beta_tr=5 beta_te=-2 alpha=0.2 n1=12 m=12",
+        "spectrum=exponential n1=6 m=3 task_cov=loggrowth momentum=0.5 schedule=cosine",
+        "d=6 n1=500 m=1e6",
+        "d=1e18 T=1e12 n1=10 m=10 epsilon=1e-3",
+    ],
+)
+def test_the_sampled_route_matches_the_closed_form(overrides):
+    closed, sampled = (row(f"{overrides} trials=0 {more}") for more in ("", ONE_STEP))
+    for name in ("exact_risk", "exact_bias", "exact_variance", "exact_test_loss", "bayes_error", "alpha_stable"):
+        assert np.isnan(closed[f"{name}_se"])
+        assert abs(sampled[name] - closed[name]) < 4 * sampled[f"{name}_se"] < 0.02 * closed[name], name
+    estimates = ["upper_bound", "lower_bound", "alpha_max", "stopping_time"]
+    assert sampled[estimates].fillna(0).tolist() == pytest.approx(closed[estimates].fillna(0).tolist(), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "spectrum",
+    ["spectrum=isotropic beta_tr=4 beta_te=4", "spectrum=spiked spectrum.s=4 beta_tr=1 beta_te=1", "beta_tr=0.3"],
+)
+def test_two_errors_cover_the_truth(spectrum):
+    """Each number of samples has a stream of its own. Of 200, 190 ± 3 should be covered."""
+    chosen = cell(f"d=60 n1=6 n2=3 m=6 T=40 alpha=0.1 {spectrum}")
+    settings = chosen.settings()
+    truth = predict(**settings)["exact_risk"]
+    rows = [predict(**settings | {"adaptation": "1-beta*s", "moment_samples": 512 + i}) for i in range(200)]
+    covered = sum(abs(found["exact_risk"] - truth) < 2 * found["exact_risk_se"] for found in rows)
+    assert abs(covered - 190) <= 3 * np.sqrt(200 * 0.95 * 0.05)
+
+
+def chi_square_mean(function, lam, n):
+    return integrate.quad(
+        lambda x: function(lam * x / n) * stats.chi2.pdf(x, n), 0, 40 * n, points=[n, 4 * n], limit=200
+    )[0]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "p"),
+    [
+        ("inner_steps=10 beta_tr=0.5 beta_te=0.5", lambda s: (1 - 0.5 * s) ** 10),  # rare tasks carry M
+        ("learner=imaml beta_tr=3 beta_te=3", lambda s: 1 / (1 + 3 * s)),
+        ("adaptation=exp(-beta*s) beta_tr=2 beta_te=2", lambda s: np.exp(-2 * s)),
+    ],
+)
+def test_one_direction_matches_quadrature(overrides, p):
+    chosen = cell(f"d=1 {overrides}")
+    lam = listed(chosen.space).lam
+    fourth = np.array([moments(chosen, version).diagonal_ratio[0] for version in range(VERSIONS)])
+    for versions, expected in (
+        (fourth, (1 + 2 / 10) * chi_square_mean(lambda s: p(s) ** 4, lam[0], 40)),
+        (scorer(chosen).ratios(lam)[:, 0], chi_square_mean(lambda s: p(s) ** 2, lam[0], 40)),
+    ):
+        assert abs(versions[0] - expected) < 4 * standard_error(versions) < 0.6 * expected
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "inner_steps=3 beta_tr=0.2 data=rademacher n2=1",
+        "learner=imaml beta_tr=20 data=uniform",
+        "learner=fomaml inner_steps=2 spectrum=spiked spectrum.s=5 beta_tr=1",
+        "learner=reptile inner_steps=4",
+        "learner=nosplit adaptation=ridge beta_tr=5 spectrum=polynomial spectrum.q=0.5",
+    ],
+)
+def test_interpolated_moments_match_whole_matrices(overrides):
+    """Here every entry of G is formed, outer samples and all, in more directions than there are nodes."""
+    chosen, rng, tasks = cell(f"d=40 n1=5 n2=3 task_cov=polynomial {overrides}"), np.random.default_rng(0), 8000
+    space, adaptation, beta = listed(chosen.space), chosen.adapts_in_training, chosen.beta_tr
+    x = chosen.law.sample(rng, (tasks, 8, 40)) * np.sqrt(space.lam)
+    inner, outer = (x[:, :5], x[:, 5:]) if chosen.rule.splits else (x, x)
+    n, n_outer = inner.shape[1], outer.shape[1]
+    eigenvalues, vectors = np.linalg.eigh(inner @ inner.mT / n)
+    from_labels = inner.mT @ (vectors * adaptation.q(eigenvalues, beta)[:, None] @ vectors.mT) / n
+    linear = np.eye(40) - from_labels @ inner
+    if chosen.learner == "reptile":
+        hessian, on_labels = np.eye(40) - linear, from_labels
+    else:
+        back = (outer if chosen.learner == "fomaml" else outer @ linear).mT / n_outer
+        hessian, through_inner = back @ (outer @ linear), back @ (outer @ from_labels)
+        on_labels = np.concatenate([through_inner, back], axis=2) if chosen.rule.splits else through_inner - back
+    squares = hessian**2
+    by_task = [np.einsum("tii->ti", hessian), squares.sum(axis=2), squares @ space.nu + (on_labels**2).sum(axis=2)]
+
+    def ours(version):
+        step = moments(chosen, version)
+        m = np.diag(step.ratios.h**2 + step.excess) + step.ratios.basis.T @ step.coupling @ step.ratios.basis
+        return [step.h, space.lam * (m @ space.lam), space.lam * step.noise_ratio]
+
+    bands = np.add.reduceat(np.eye(40), [0, 1, 5, 20]).T
+    versions, truth = np.array([ours(version) for version in range(VERSIONS)]) @ bands, np.array(by_task) @ bands
+    error = np.hypot(standard_error(versions), truth.std(axis=1) / np.sqrt(tasks))
+    assert (np.abs(versions[0] - truth.mean(axis=1)) < 4 * error).all()
+    assert np.median(error / versions[0]) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("overrides", "truth"),
+    [("beta_tr=0 inner_steps=10 m=5", 0.0076), ("d=20 beta_tr=0 inner_steps=10 m=20 beta_te=0.5", 0.0089)],
+)
+def test_rare_test_tasks_are_in_both_risks(overrides, truth):
+    found = row(overrides, trials=30)
+    for name in ("exact_risk", "empirical_risk"):
+        assert abs(found[name] - truth) < 4 * found[f"{name}_se"] < 0.5 * truth
+
+
+@pytest.mark.parametrize("overrides", ["inner_steps=20 m=5", "inner_steps=1000 beta_te=0.1 m=20"])
+def test_a_risk_that_sampling_cannot_reach_is_empty(overrides):
+    found = row(f"d=20 T=20 beta_tr=0 trials=4 {overrides}")
+    assert found[["exact_risk", "bayes_error", "empirical_risk", "empirical_test_loss"]].isna().all()
+    assert "too rare" in found["note"]
+    assert not found["mc_reliable"]
+
+
+def test_implicit_maml_is_maml_with_ridge():
+    both = [row(f"d=9 T=9 trials=3 {spelling}") for spelling in ("learner=imaml", "adaptation=ridge")]
+    columns = ["exact_risk", "upper_bound", "empirical_risk"]
+    assert both[0][columns].tolist() == both[1][columns].tolist()
+
+
+def test_the_tight_bounds_hold_for_other_adaptations_and_data():
+    curves = run(
+        "d=12 n1=6 m=4 T=1e6 trials=0 moment_samples=512 alpha=[0.01*alpha_max,0.9*alpha_max] beta_tr=[0.1,0.4]",
+        data=["gaussian", "rademacher"],
+        cases=[{"inner_steps": 3}, {"adaptation": "ridge"}],
+    ).curves.query("step > 10")
+    assert (curves["lower_bound"] < curves["exact_risk"]).all()
+    assert (curves["exact_bias"] <= curves["bias_bound"]).all()
+    assert (curves["exact_variance"] < curves["variance_bound"]).all()
+
+
+def test_a_formula_keeps_its_limit_at_small_s():
+    s = np.array([0, 1e-30, 1e-9, 1e-5, 1e-4, 1])
+    adaptation = replace(cell(), adaptation="1/(1+beta*s)").adapts_in_training
+    np.testing.assert_allclose(adaptation.q(s, 0.7), 0.7 / (1 + 0.7 * s), rtol=1e-9)
