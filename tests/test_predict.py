@@ -22,7 +22,9 @@ def test_predict_gives_the_row_of_a_run(settings):
     assert {"exact_risk", "exact_risk_se", "upper_bound", "alpha", "note"} <= predicted.keys()
     for name, value in predicted.items():
         if name in expected and not (pd.isna(value) and pd.isna(expected[name])):
-            assert value == pytest.approx(expected[name], rel=1e-13), name
+            assert value == (
+                pytest.approx(expected[name], rel=1e-13) if isinstance(value, float) else expected[name]
+            ), name
 
 
 def test_predict_takes_one_cell():

@@ -94,7 +94,9 @@ class Resolver:
             return self._source(SAMPLES).values.shape[1]
         if self._given.get(path_key("spectrum")):
             return len(self._source("spectrum").values)
-        raise InputError("d must be a whole number, unless spectrum.path or data_path gives a file that sets it.")
+        raise InputError(
+            "d=null: give d, or a file that sets it. data=file needs data_path, and spectrum=file its path."
+        )
 
     def _result(self, name: str) -> float:
         cell = self.cell(needs(name, self._given))

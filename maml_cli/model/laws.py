@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from maml_cli.model.cell import Cell
 
 _TYPICAL_FEATURES = 4096
+
+
+class Tails(NamedTuple):
+    """The largest ‖x‖² that can occur, and the variance of a Gaussian that concentrates no better than x, if any."""
+
+    longest: float
+    variance: float | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,11 @@ class RandomFeatures:
         inputs = np.random.default_rng(0).standard_normal((_TYPICAL_FEATURES, self.input_dim))
         return np.maximum(inputs @ self.weights().T, 0) / np.sqrt(self.d)
 
+    @remembered(megabytes=1)
+    def tails(self) -> Tails:
+        """x is a Lipschitz function of Gaussian inputs, with the constant ‖F‖/√d."""
+        return Tails(np.inf, float(np.linalg.norm(self.weights(), 2)) ** 2 / self.d)
+
 
 @dataclass(frozen=True)
 class OwnRows:
@@ -56,6 +68,10 @@ class OwnRows:
 
     def rows(self) -> Floats:
         return self.source.values
+
+    @remembered(megabytes=1)
+    def tails(self) -> Tails:
+        return Tails(float(np.einsum("ij,ij->i", self.rows(), self.rows()).max()), None)
 
 
 Population = RandomFeatures | OwnRows

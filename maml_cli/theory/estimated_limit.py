@@ -21,7 +21,7 @@ from maml_cli.model.learners import Adaptation, Learner
 from maml_cli.model.space import Space
 from maml_cli.theory.sampled import hessian_factor
 
-_TASKS = 512
+_TASKS = 510  # a multiple of the strata
 _LEADING, _OUTLIERS = 16, 8
 _MOST_SAMPLES = 64  # in a set; tasks with more are less noisy, so their limit is no lower than this estimate
 
@@ -40,7 +40,7 @@ class _Tasks:
 
 @remembered(megabytes=200)
 def _sample(space: Space, sizes: tuple[int, ...]) -> _Tasks:
-    """Draw tasks with these sets of samples, the inner one first. Half the sets get one unusually long row."""
+    """Draw tasks with these sets of samples, the inner one first. Most get a long row in one set, and weigh less."""
     basis = basis_of(space)
     assert space.population and basis and basis.vectors is not None
     rows, lam = space.population.rows(), basis.eigenvalues
@@ -53,12 +53,13 @@ def _sample(space: Space, sizes: tuple[int, ...]) -> _Tasks:
     rng = np.random.default_rng(0)
     powers = (lengths / lengths.max()) ** np.array([[2], [4]])
     heavy = (powers / powers.sum(axis=1, keepdims=True)).mean(axis=0)
-    picks, weights = [], np.ones(_TASKS)
-    for n in sizes:
-        chosen, tilted = rng.integers(len(rows), size=(_TASKS, n)), rng.random(_TASKS) < 0.5
-        chosen[tilted, 0] = rng.choice(len(rows), tilted.sum(), p=heavy)
-        weights /= (1 + len(rows) * heavy[chosen].mean(axis=1)) / 2
+    strata, picks, densities = np.arange(_TASKS) % (len(sizes) + 1), [], [np.ones(_TASKS)]
+    for number, n in enumerate(sizes, 1):
+        chosen, tilted = rng.integers(len(rows), size=(_TASKS, n)), strata == number
+        chosen[tilted, 0] = np.searchsorted(np.cumsum(heavy), (np.arange(tilted.sum()) + 0.5) / tilted.sum())
         picks.append(chosen)
+        densities.append(len(rows) * heavy[chosen].mean(axis=1))
+    weights = 1 / np.sum(densities, axis=0)
     gram, head = np.empty((_TASKS, sum(sizes), sum(sizes))), np.empty((_TASKS, sum(sizes), axes.shape[1]))
     for task, chosen in enumerate(np.concatenate(picks, axis=1)):
         x = rows[chosen]

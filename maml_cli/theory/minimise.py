@@ -29,7 +29,7 @@ def minimise(loss: Loss, axes: list[Axis], follower: int | None) -> Floats:
 
     The `follower` is a cheap coordinate whose best value moves with the others, so each scan refits it.
     """
-    best = np.array([axis.start for axis in axes])
+    best = np.array([axis.start for axis in axes], dtype=float)
     for number in range(_ROUNDS):
         before, point, rivals = loss(best), best, []
         for index in sorted(range(len(axes)), key=lambda index: index != follower):

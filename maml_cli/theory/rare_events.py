@@ -8,42 +8,35 @@ from collections.abc import Callable
 import numpy as np
 
 from maml_cli.arrays import Floats
-from maml_cli.caching import remembered
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import directions
-from maml_cli.model.laws import Independent, Population
+from maml_cli.model.laws import Independent
 from maml_cli.theory.sampled import gain
 
 _RARE_TASK = 1e-3  # commoner tasks show in the trials themselves
 _RARE_POOL = 1e-6
 
 
-@remembered(megabytes=10)
-def _longest_row(population: Population) -> float:
-    rows = population.rows()
-    return float(np.einsum("ij,ij->i", rows, rows).max())
-
-
 def _tail(cell: Cell, n: int) -> tuple[Floats, Floats]:
     """Return levels s from 0 to the largest possible, and a bound on ln P(the largest eigenvalue of S ≥ s).
 
-    Independent coordinates concentrate as Gaussians do: √(n s) passes √(n λ₁) + √Σλ + t√λ₁ with a chance
-    below exp(−t²/2). Rows with ‖x‖² ≤ R have the matrix Chernoff bound (Σλ/λ₁) (e^(s − λ₁) (λ₁/s)^s)^(n/R).
+    Data that concentrates as a Gaussian of variance v does has √(n s) pass √(n λ₁) + √Σλ + t√v with a chance
+    below exp(−t²/2). Any rows with ‖x‖² ≤ R have the matrix Chernoff bound (Σλ/λ₁) (e^(s − λ₁) (λ₁/s)^s)^(n/R).
     """
     space, law = directions(cell.space), cell.law
     top, trace = space.lam[0], space.trace
     if isinstance(law, Independent):
-        typical = (np.sqrt(top) + np.sqrt(trace / n)) ** 2
-        ceiling = min(law.largest_square * trace, 1e4 * typical)
+        longest, variance = law.largest_square * trace, top
     else:
         assert cell.space.population is not None
-        typical, ceiling = top, max(_longest_row(cell.space.population), top)
-    levels = np.concatenate(
-        [np.linspace(0, min(typical, ceiling), 200), np.geomspace(min(typical, ceiling), ceiling, 2000)]
-    )
+        longest, variance = cell.space.population.tails()
+    typical = (np.sqrt(top) + np.sqrt(trace / n)) ** 2 if variance else top
+    ceiling = min(max(longest, top), 1e6 * typical)
+    middle = min(typical, ceiling)
+    levels = np.concatenate([np.linspace(0, middle, 200), np.geomspace(middle, ceiling, 3000)])
     s = np.maximum(levels, typical)
-    if isinstance(law, Independent):
-        return levels, -n * (np.sqrt(s) - np.sqrt(typical)) ** 2 / (2 * top)
+    if variance:
+        return levels, -n * (np.sqrt(s) - np.sqrt(typical)) ** 2 / (2 * max(variance, top))
     return levels, np.log(trace / top) + n / ceiling * (s - top - s * np.log(s / top))
 
 
@@ -56,9 +49,9 @@ def _likely_levels(cell: Cell, n: int, chance: float) -> Floats:
 def _rare_tasks_matter(cell: Cell, n: int, factor: Callable[[Floats], Floats]) -> bool:
     """Say whether rare tasks might hold a tenth of the mean of factor(S)²."""
     levels, log_chances = _tail(cell, n)
-    log_sizes = 2 * np.log(np.abs(factor(levels)))
+    log_sizes = np.maximum.accumulate(2 * np.log(np.abs(factor(levels))))
     rare = (log_chances < np.log(_RARE_TASK)) & ~(np.isinf(log_sizes) & (log_chances < -1e4))
-    usual = log_sizes[log_chances >= np.log(0.5)].max()
+    usual = log_sizes[levels <= directions(cell.space).lam[0]].max()
     return bool(rare.any() and not (log_sizes + log_chances)[rare].max() <= usual + np.log(0.1))
 
 

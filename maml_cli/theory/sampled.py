@@ -55,6 +55,7 @@ class SampledMoments:
 
 
 @remembered(megabytes=100)
+@np.errstate(all="ignore")
 def sampled_moments(
     space: Space, law: Independent, rule: Learner, adaptation: Adaptation, beta: float, n: int, n2: int, count: int
 ) -> SampledMoments:

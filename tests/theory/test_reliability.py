@@ -39,7 +39,8 @@ def test_a_mean_that_rare_events_may_carry_is_not_vouched_for(overrides, cause):
 @pytest.mark.parametrize(
     "overrides",
     [
-        "task_pool=[1,4,1e12] learner=[maml,fomaml,reptile]",
+        "task_pool=[4,1e12] learner=[maml,fomaml,reptile]",
+        "task_pool=1",
         "task_pool=[4,64] alpha=0.1",
         "data=random_features",
         "task_pool=[2,40] solver=min_norm",

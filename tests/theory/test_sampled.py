@@ -89,7 +89,7 @@ def test_interpolated_moments_match_whole_matrices(overrides):
     """Here every entry of G is formed, outer samples and all, in more directions than there are nodes."""
     chosen, rng, tasks = cell(f"d=40 n1=5 n2=3 task_cov=polynomial {overrides}"), np.random.default_rng(0), 8000
     space, adaptation, beta = listed(chosen.space), chosen.adapts_in_training, chosen.beta_tr
-    x = chosen.law.sample(rng, (tasks, 8, 40)) * np.sqrt(space.lam)
+    x = chosen.law.sample(rng, (tasks, 5 + chosen.n2, 40)) * np.sqrt(space.lam)
     inner, outer = (x[:, :5], x[:, 5:]) if chosen.rule.splits else (x, x)
     n, n_outer = inner.shape[1], outer.shape[1]
     eigenvalues, vectors = np.linalg.eigh(inner @ inner.mT / n)
