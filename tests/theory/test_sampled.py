@@ -130,7 +130,7 @@ def test_rare_test_tasks_are_in_both_risks(overrides, truth):
 def test_a_risk_that_sampling_cannot_reach_is_empty(overrides):
     found = row(f"d=20 T=20 beta_tr=0 trials=4 {overrides}")
     assert found[["exact_risk", "bayes_error", "empirical_risk", "empirical_test_loss"]].isna().all()
-    assert "too rare" in found["note"]
+    assert "can't be sampled" in found["note"]
     assert not found["mc_reliable"]
 
 
