@@ -32,7 +32,7 @@ weight_decay: 0     # as in torch.optim.SGD; the ridge of min_norm
 ## Testing
 beta_te: 0.2        # adaptation rate at test time, of either sign
 m: 40               # samples per test task
-test_adaptation: null # how test tasks adapt; null is as in training
+test_adaptation: null # steps, ridge or a formula, for test tasks; null is as in training
 
 ## Measuring
 trials: 100         # Monte Carlo trials; 0 gives theory alone

@@ -10,6 +10,7 @@ from warnings import warn
 import pandas as pd
 
 from maml_cli.config.composition import Command, make_request
+from maml_cli.config.defaults import checked_value
 from maml_cli.config.keywords import flatten
 from maml_cli.errors import InputError
 from maml_cli.figures.choice import FigureChoice
@@ -143,7 +144,7 @@ def run(
     if not all(isinstance(override, str) for override in overrides):
         raise InputError("Give each override as a string such as 'T=100', and other values by keyword.")
     values, arrays = flatten(settings)
-    arguments = [*overrides, *(f"{key}={value}" for key, value in values.items())]
+    arguments = [*overrides, *(f"{key}={checked_value(key, value)}" for key, value in values.items())]
     words = [word for word in overrides if word not in ("-m", "--multirun")]
     request = make_request(Command(words, arguments, multirun=True, values=values, arrays=arrays))
     folder = request.folder if output is None else user_path(output, "output")

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. The message names the key, the value and the fix."""
 
 
+class LaunchError(RuntimeError):
+    """A launcher started none of its jobs. The message says why, once for them all."""
+
+
 def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
     """Return "Did you mean …?" if a known word is near `word`, else `otherwise`."""
     spelled = {name.lower(): name for name in known}

@@ -6,6 +6,8 @@ from typing import Any
 
 from maml_cli.figures.choice import FigureChoice
 
+RUN_FOLDER = "<run folder>"  # stands for it in the launcher's settings, until it has been claimed
+
 
 @dataclass(frozen=True)
 class Job:
@@ -29,6 +31,7 @@ class Request:
     finding: str | None = None
     arrays: dict[tuple[str, str], Any] = field(default_factory=dict)  # stand-ins for files, by group and path
     folder: Path | None = None  # where the user wants the results
+    config_names_folder: bool = False  # so that the same words would not make a new one
     writes: bool = True
     curves: bool = True
     launcher: dict[str, Any] | None = None  # Hydra's node, unless the jobs run in this process

@@ -81,7 +81,7 @@ def patched(folder, source):
     """Return environment variables under which every Python process first runs `source`."""
     folder.mkdir(exist_ok=True)
     (folder / "sitecustomize.py").write_text(source)
-    return {"PYTHONPATH": str(folder)}
+    return {"PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}
 
 
 def table(folder, name="results"):

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from maml_cli.errors import InputError
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
+_SIGPIPE = 13  # the signal module has no such name on Windows
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,7 +60,7 @@ def enter(command: Callable[[list[str]], int]) -> NoReturn:
         warn("Interrupted.")
         code = interrupted(*interruption.args or [signal.SIGINT])
     except BrokenPipeError:
-        os._exit(interrupted(signal.SIGPIPE))
+        os._exit(interrupted(_SIGPIPE))
     if code != DONE and threading.active_count() > 1:
         os._exit(code)  # a stopped thread may still be in native code, and would crash a normal exit
     gc.freeze()  # spares the exit a last collection

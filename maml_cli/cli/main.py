@@ -1,17 +1,25 @@
 """The maml-run command. Heavy libraries are imported only once the input is known to be good."""
 
+import argparse
+import os
 import shlex
 import shutil
+import string
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maml_cli.cli.entry import DONE, FAILED, Parser, enter, interrupted, warn
+from maml_cli.errors import InputError
+from maml_cli.paths import user_path
 
 if TYPE_CHECKING:
     from maml_cli.config.composition import Command
     from maml_cli.request import Request
     from maml_cli.runner.execute import Outcome
+
+_PLAIN = string.ascii_letters + string.digits + "=./_- "
+_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 def main() -> None:
@@ -20,19 +28,21 @@ def main() -> None:
 
 def _parser() -> Parser:
     parser = Parser("maml-run", add_help=False)
-    parser.add_argument("overrides", nargs="*")
-    parser.add_argument("-h", "--help", action="store_true")
-    parser.add_argument("-m", "--multirun", action="store_true")
-    parser.add_argument("-r", "--run", action="store_true")
-    parser.add_argument("-cd", "--config-dir", "-cp", "--config-path", type=Path)
-    parser.add_argument("-cn", "--config-name", default="config")
-    # Hydra answers these itself.
-    parser.add_argument("-c", "--cfg", choices=["job", "hydra", "all"])
-    parser.add_argument("-p", "--package")
-    parser.add_argument("-i", "--info", nargs="?", const="all")
-    parser.add_argument("-sc", "--shell-completion", action="store_true")
-    parser.add_argument("--resolve", action="store_true")
-    parser.add_argument("--hydra-help", action="store_true")
+    add = parser.add_argument  # the help texts are those of --hydra-help
+    add("overrides", nargs="*", help="any KEY=VALUE")
+    add("-h", "--help", action="store_true", help="List the settings")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("-m", "--multirun", action="store_true", help="Sweep over comma-separated values")
+    mode("-r", "--run", action="store_true", help="Don't sweep; the default")
+    add("-cd", "--config-dir", "-cp", "--config-path", type=Path, help="Look for configs in this folder first")
+    add("-cn", "--config-name", default="config", help="Start from this config")
+    look = parser.add_mutually_exclusive_group().add_argument
+    look("-c", "--cfg", choices=["job", "hydra", "all"], help="Show the config that the run would use")
+    look("-i", "--info", nargs="?", const="all", choices=_TOPICS, help=f"Show any of {', '.join(_TOPICS)}")
+    look("-sc", "--shell-completion", action="store_true", help="With install=bash, print the code for completion")
+    look("--hydra-help", action="store_true", help="Show this")
+    add("-p", "--package", help="With --cfg, show only this part")
+    add("--resolve", action="store_true", help="With --cfg, show the values of tied settings")
     return parser
 
 
@@ -47,14 +57,10 @@ def _run(arguments: list[str]) -> int:
     from maml_cli.config.composition import Command, make_request
 
     command = Command(flags.overrides, arguments, flags.multirun, flags.config_dir, flags.config_name)
-    valued = {"--cfg": flags.cfg, "--package": flags.package, "--info": flags.info}
-    switches = {"--shell-completion": flags.shell_completion, "--hydra-help": flags.hydra_help}
-    if flags.cfg or flags.info or any(switches.values()):
-        asked = [f"{flag}={value}" for flag, value in valued.items() if value]
-        asked += [flag for flag, on in (switches | {"--resolve": flags.resolve}).items() if on]
-        if not any(switches.values()):
-            make_request(command)
-        _ask_hydra(command, asked)
+    if (flags.package or flags.resolve) and not flags.cfg:
+        raise InputError("--package and --resolve belong to --cfg. Add --cfg job.")
+    if flags.cfg or flags.info or flags.shell_completion or flags.hydra_help:
+        _inspect(command, flags)
         return DONE
 
     from maml_cli.runner.driver import drive
@@ -64,18 +70,17 @@ def _run(arguments: list[str]) -> int:
     return _conclude(request, outcome) if outcome else DONE
 
 
-def _ask_hydra(command: "Command", flags: list[str]) -> None:
-    import hydra
+def _inspect(command: "Command", flags: argparse.Namespace) -> None:
+    from maml_cli.cli import inspection
 
-    from maml_cli.config.configs import HYDRA_VERSION, register_root
-    from maml_cli.config.defaults import BUILT_IN
-
-    sys.argv[1:] = [*flags, *command.overrides]
-    root = str((command.config_dir or BUILT_IN).absolute())
-    name = command.config_name
-    if command.config_dir:
-        name = register_root(name, command.overrides, command.config_dir)
-    hydra.main(root, name, HYDRA_VERSION)(lambda _: None)()
+    if flags.cfg:
+        inspection.show_config(command, flags.cfg, flags.package, flags.resolve)
+    elif flags.info:
+        inspection.show_info(command, flags.info)
+    elif flags.hydra_help:
+        inspection.show_hydra_help(_parser())
+    else:
+        inspection.complete_in_shell(command)
 
 
 def _own_name() -> list[str]:
@@ -85,8 +90,24 @@ def _own_name() -> list[str]:
     return ["maml-run" if shutil.which("maml-run") == sys.argv[0] else sys.argv[0]]
 
 
+def _resume_command(request: "Request", folder: Path | str | None) -> str:
+    """Return the same command for the shell, set to reuse `folder` and to write a new one."""
+    from maml_cli.config.overrides import FOLDER_KEYS, folder_word, key_of
+
+    kept = [word for word in request.arguments if "=" not in word or key_of(word) not in ("resume", *FOLDER_KEYS)]
+    folder = folder if isinstance(folder, Path) else user_path(str(folder), "resume")  # text is as it was typed
+    kept += ["hydra.run.dir=null"] * request.config_names_folder
+    return " ".join(map(_shell_word, [*_own_name(), *kept, folder_word("resume", folder)]))
+
+
+def _shell_word(word: str) -> str:
+    """Quote a word. Bytes that a terminal can't show are written as escapes, which bash and zsh read."""
+    if word.isprintable() and word.encode(sys.stderr.encoding, "replace").decode(sys.stderr.encoding) == word:
+        return shlex.quote(word)
+    return "$'" + "".join(chr(byte) if chr(byte) in _PLAIN else f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
+
+
 def _conclude(request: "Request", outcome: "Outcome") -> int:
-    from maml_cli.config.overrides import FOLDER_KEYS, key_of
     from maml_cli.figures.choice import FigureChoice
     from maml_cli.report.findings import describe
     from maml_cli.report.presentation import Report
@@ -99,9 +120,8 @@ def _conclude(request: "Request", outcome: "Outcome") -> int:
     for problem in outcome.problems:
         warn(problem)
     if not (outcome.finished and outcome.saved):
-        kept = [word for word in request.arguments if key_of(word) not in ("resume", *FOLDER_KEYS)]
         state = "Interrupted" if outcome.signal else "Stopped"
         warn(f"{state} with {len(outcome.tables.records)} cell(s) finished. To resume:")
-        warn("  " + shlex.join([*_own_name(), *kept, f"resume={outcome.resume}"]))
+        warn("  " + _resume_command(request, outcome.resume))
         return interrupted(outcome.signal) if outcome.signal else FAILED
     return FAILED if outcome.problems else DONE

@@ -1,26 +1,35 @@
 """From a command's words to a request. Hydra composes the config, once for the whole sweep."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from hydra.types import RunMode
 from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
 
-from maml_cli.config import configs, overrides
-from maml_cli.config.defaults import Layer, check_key, check_option, check_used, defaults, flattened
+from maml_cli.config import configs, hydra_keys, overrides
+from maml_cli.config.defaults import (
+    Layer,
+    check_key,
+    check_option,
+    check_used,
+    checked_value,
+    flattened,
+    options,
+    with_d_from_file,
+)
+from maml_cli.config.interpolation import CHOICES, Scope, untied
 from maml_cli.config.overrides import FOLDER_KEYS
-from maml_cli.config.sweep import make_jobs
+from maml_cli.config.sweep import Sweep
 from maml_cli.errors import InputError
-from maml_cli.figures.choice import FigureChoice, as_key
+from maml_cli.figures.choice import FIGURE_KEYS, FigureChoice, as_key
 from maml_cli.inputs.sources import path_key
-from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, TIE
+from maml_cli.model.settings import SETTINGS, STEERING
+from maml_cli.paths import user_path
 from maml_cli.report.findings import check_finding
-from maml_cli.request import Request
-
-_HYDRA_FOLDERS = ("outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}", "multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}")
+from maml_cli.request import Job, Request
 
 
 @dataclass(frozen=True)
@@ -30,89 +39,162 @@ class Command:
     multirun: bool = False
     config_dir: Path | None = None
     config_name: str = "config"
-    values: dict[str, Any] = field(default_factory=dict)  # settings that need no parsing
+    values: dict[str, Any] = field(default_factory=dict)  # settings that need no parsing, and `cases`
     arrays: dict[tuple[str, str], Any] = field(default_factory=dict)
 
 
-def make_request(command: Command) -> Request:
-    config, multirun, axes = _compose(command)
-    base = configs.as_dict(config)
-    hydra = base.pop("hydra")
-    cases = base.pop("cases", None) or [{}]
-    if not isinstance(cases, list) or not all(isinstance(case, dict) for case in cases):
-        raise InputError("cases must be a list of mappings, each with the settings of one job.")
-    finding, copies = base.pop("finding", None), base.pop("inputs", [])
-    base, cases = flattened(base), [flattened(case) for case in cases]
-    for key in (key for layer in (base, *cases) for key in layer):
-        if key.startswith("experiment."):
-            raise InputError("A preset's first line must be: # @package _global_")
-        check_key(key, f"In the config, {key}", overrides.KEYS)
-    check_finding(finding)
+@dataclass(frozen=True)
+class Composition:
+    """A request, and what --cfg and --info show beside it."""
 
-    jobs = make_jobs(base, cases, axes, command.config_dir)
-    steering = {key: jobs[0].settings[key] for key in STEERING}
-    typed = FigureChoice.from_keys({key: jobs[0].settings.get(key) for key in axes})
-    figure = typed.over(FigureChoice.from_keys(jobs[0].settings))
-    chosen = {key: axes.get(key, [hydra[key.split(".")[1]]["dir"]])[0] for key in FOLDER_KEYS}
-    folder = _folder(chosen, multirun, config, jobs[0].settings)
-    jobs = [replace(job, settings={k: v for k, v in job.settings.items() if k in SETTINGS}) for job in jobs]
+    request: Request
+    run_values: Layer  # of the keys that belong to the whole run: steering, the figure and the report
+    hydra: dict[str, Any]
+    for_hydra: list[str]  # the overrides that Hydra composed with
+    chosen_options: list[str]  # those that would show it the families
+
+
+def make_request(command: Command) -> Request:
+    return compose(command).request
+
+
+def compose(command: Command) -> Composition:
+    preset = _preset(command)
+    for_hydra = [*filter(overrides.is_for_hydra, command.overrides), *[f"experiment={preset}"] * bool(preset)]
+    for word in for_hydra:
+        hydra_keys.check_typed(word)
+    config = configs.composed(command.config_name, for_hydra, command.config_dir)
+    base = configs.as_dict(config)
+    hydra, finding, copies = base.pop("hydra"), base.pop("finding", None), base.pop("inputs", [])
+    if command.config_dir or any(map(overrides.is_for_hydra, for_hydra)):
+        hydra_keys.check_honoured(hydra)
+    check_finding(finding)
+    sweep, multirun = _sweep(command, base, config)
+    layered = sweep.jobs(hydra["runtime"]["choices"])
+
+    written = layered[0].settings  # the keys of the whole run are the same in every job
+    for key in written.keys() & FOLDER_KEYS:
+        hydra[key.split(".")[1]]["dir"] = written[key]
+    named = {key: values for key, values in sweep.typed.items() if key in SETTINGS}
+    named |= {"experiment": [preset]} if preset else {}
+    hydra["job"]["override_dirname"] = hydra_keys.override_dirname(hydra, named)
+
+    jobs = _resolved(layered, hydra)
     check_used([job.settings for job in jobs])
+
+    def lookup(key: str) -> str:
+        if key in STEERING:
+            return str(scope.resolve(key, written[key]))
+        return _across([job.settings for job in (jobs if key in SETTINGS else layered)], key)
+
+    scope = Scope(hydra, lookup)
+    values = {key: scope.resolve(key, written[key]) for key in (*STEERING, *FIGURE_KEYS) if key in written}
+    steering = {key: _steering(key, values[key]) for key in STEERING}
+    folder = None
+    if folder_key := hydra_keys.folder_key(hydra, sweep.typed, multirun):
+        folder = user_path(str(scope.resolve(folder_key, hydra_keys.folder_text(hydra, folder_key))), folder_key)
+
+    typed = FigureChoice.from_keys({key: values.get(key) for key in sweep.typed})
     typed.check_present([job.settings for job in jobs], as_key)
-    return Request(
+    request = Request(
         jobs=jobs,
         arguments=command.arguments,
-        figure=figure,
+        figure=typed.over(FigureChoice.from_keys(values)),
         finding=finding,
-        arrays=_saved_inputs(copies, command.config_dir, axes) | command.arrays,
+        arrays=_saved_inputs(scope.resolve("inputs", copies), command.config_dir, sweep.typed) | command.arrays,
         folder=folder,
-        launcher=None if hydra["launcher"]["_target_"].endswith(".BasicLauncher") else hydra["launcher"],
-        **{key: STEERING[key].check(key, value) for key, value in steering.items()},
+        config_names_folder=hydra_keys.names_folder(config, sweep.base),
+        launcher=hydra_keys.launcher(config.hydra.launcher, hydra, lookup),
+        **steering,
     )
+    choices = {group: _across([job.settings for job in layered], key) for group, key in CHOICES.items()}
+    chosen = [
+        f"{group}={name}"
+        for group, name in choices.items()
+        if group in hydra["runtime"]["choices"] and name in options(group, command.config_dir)
+    ]
+    return Composition(request, values | steering, hydra_keys.shown(hydra, request, choices), for_hydra, chosen)
 
 
-def _compose(command: Command) -> tuple[DictConfig, bool, dict[str, list[Any]]]:
-    """Return the config, whether this is a sweep, and the values that each overridden key takes."""
-    for_hydra = [text for text in command.overrides if overrides.is_for_hydra(text)]
-    ours = [text for text in command.overrides if text not in for_hydra]
-    presets = [overrides.parse(text, False).values[0] for text in ours if overrides.key_of(text) == "experiment"]
-    if preset := command.values.get("experiment", presets[-1] if presets else None):
+def _preset(command: Command) -> str | None:
+    typed = (text for text in command.overrides if overrides.key_of(text) == "experiment")
+    presets = [None, *(overrides.parse(text, False).values[0] for text in typed)]
+    if (preset := command.values.get("experiment", presets[-1])) is not None:
         check_option("experiment", preset, command.config_dir)
-        for_hydra.append(f"experiment={preset}")
-    config = configs.composed(command.config_name, for_hydra, command.config_dir)
-    if not config.hydra.sweeper._target_.endswith(".BasicSweeper"):
-        raise InputError("hydra/sweeper: only Hydra's basic sweeper is supported. Give the values to sweep.")
+    return preset
 
+
+def _sweep(command: Command, base: dict[str, Any], config: DictConfig) -> tuple[Sweep, bool]:
+    """Return the layers of settings, and whether Hydra would call this a multirun."""
     params = configs.as_dict(config.hydra.sweeper)["params"] or {}
     multirun = command.multirun or config.hydra.mode == RunMode.MULTIRUN or bool(params)
-    parsed = [overrides.parse(text, multirun) for text in (*(f"{k}={v}" for k, v in params.items()), *ours)]
-    axes = {override.key: override.values for override in parsed}
-    for key, value in command.values.items():
-        check_key(key, key, overrides.KEYS)
-        axes[key] = [value]
-    axes.pop("experiment", None)
-    for group in set(GROUPS) & set(axes):  # Hydra would merge a list of options into one
-        axes[group] = [
-            name for value in axes[group] for name in (value if isinstance(value, list) and value else [value])
-        ]
-    return config, multirun, axes
+    if config.hydra.mode == RunMode.RUN and params and not command.multirun:
+        raise InputError("hydra.mode=RUN: hydra.sweeper.params makes a sweep. Leave one of them out.")
+    if "experiment" in params or "experiment" in base:
+        raise InputError(
+            "experiment: choose one preset, in the command or in a defaults list. "
+            "A preset's first line must be: # @package _global_"
+        )
+    words = [f"{key}={value}" for key, value in params.items()]
+    words += [text for text in command.overrides if not overrides.is_for_hydra(text)]
+    typed = {override.key: override.values for override in (overrides.parse(text, multirun) for text in words)}
+    keywords = _layer({key: value for key, value in command.values.items() if key != "cases"}, "")
+    typed |= {key: [value] for key, value in keywords.items()}
+    typed = {key: checked_value(key, values) for key, values in typed.items() if key != "experiment"}
+
+    own_cases, cases = command.values.get("cases"), base.pop("cases", None) or [{}]
+    cases = cases if own_cases is None else own_cases
+    if not (cases and isinstance(cases, list) and all(isinstance(case, dict) for case in cases)):
+        raise InputError("cases must be a list of mappings, each with the settings of one job.")
+    cases = [_layer(case, "In cases, ") for case in cases]
+    for key in (key for case in cases for key in case if key not in SETTINGS):
+        raise InputError(f"In cases, {key}: it belongs to the whole run. Give it outside the cases.")
+    return Sweep(_layer(base, "In the config, "), cases, typed, own_cases is not None, command.config_dir), multirun
 
 
-def _folder(chosen: Layer, multirun: bool, config: DictConfig, settings: Layer) -> Path | None:
-    """Return the folder that the user chose. Either of Hydra's two keys serves a run or a sweep."""
-    for key in FOLDER_KEYS[::-1] if multirun else FOLDER_KEYS:
-        if chosen[key] not in (None, *_HYDRA_FOLDERS):
-            text = TIE.sub(lambda tie: str(settings.get(tie[1])), str(chosen[key]))
-            try:
-                config.hydra.run.dir = text.replace("${hydra.job.override_dirname}", _dirname(settings))
-                return Path(config.hydra.run.dir).expanduser()
-            except OmegaConfBaseException as error:
-                raise InputError(f"{key}={chosen[key]}: {str(error).splitlines()[0]}.") from None
-    return None
+def _layer(config: dict[str, Any], place: str) -> Layer:
+    layer = flattened(config)
+    for key in layer:
+        check_key(key, place + key, overrides.KEYS)
+    if type(layer.get("figure.title", "")) not in (str, int, type(None)):  # YAML has read [draft] or 1.10 its own way
+        raise InputError(f"{place}figure.title: a title is text. Put it in quotes.")
+    return {key: checked_value(key, value) for key, value in layer.items()}
 
 
-def _dirname(settings: Layer) -> str:
-    changed = (key for key in sorted(SETTINGS) if key in settings and settings[key] != defaults().get(key))
-    return ",".join(f"{key}={settings[key]}" for key in changed).replace("/", "_").replace(" ", "")
+def _resolved(jobs: list[Job], hydra: dict[str, Any]) -> list[Job]:
+    """Keep each job's settings alone, and resolve such as ${oc.env:HOME}. Ties wait for their cell."""
+
+    def lookup(chosen: Layer, key: str) -> str:
+        if key in STEERING:
+            return str(scope_of(*chosen.values()).resolve(key, jobs[0].settings[key]))
+        return chosen.get(key, f"${{{key}}}")
+
+    @cache
+    def scope_of(*names: str) -> Scope:
+        return Scope(hydra, partial(lookup, dict(zip(CHOICES.values(), names, strict=True))))
+
+    resolved = []
+    for job in jobs:
+        scope = scope_of(*(job.settings[key] for key in CHOICES.values()))
+        settings = {key: scope.resolve(key, value) for key, value in job.settings.items() if key in SETTINGS}
+        resolved.append(replace(job, settings=with_d_from_file(settings) if job.file_may_set_d else settings))
+    return resolved
+
+
+def _across(jobs: list[Layer], key: str) -> str:
+    """Return a key's values in all jobs, as one word."""
+    values = (untied(job, key) for job in jobs if key in job)
+    texts = dict.fromkeys(str(item) for value in values for item in (value if isinstance(value, list) else [value]))
+    if not texts:
+        raise InputError(f"${{{key}}}: no job has this setting.")
+    return ",".join(texts)
+
+
+def _steering(key: str, value: Any) -> Any:
+    """Check a steering key, whose value is text if it came from the environment."""
+    if isinstance(value, str) and value and STEERING[key].kind != "text":
+        value = overrides.parse(f"{key}={value}", multirun=False).values[0]
+    return STEERING[key].check(key, value)
 
 
 def _saved_inputs(copies: Any, user_dir: Path | None, typed: Layer) -> dict[tuple[str, str], Any]:

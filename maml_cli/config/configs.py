@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra import compose, initialize_config_dir, version
+from hydra import compose, initialize, version
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.utils import JobRuntime
@@ -16,10 +18,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from maml_cli.config.defaults import BUILT_IN, default_options
+from maml_cli.config.interpolation import escaped
+from maml_cli.config.yaml_limits import CheckedSource, check_yaml
 from maml_cli.errors import InputError
 
 HYDRA_VERSION = "1.3"
 
+_ROOT, _BASE = "maml_run_root", "maml_run_base"
+_AS_A_RUN_BEHAVES = {"job": {"chdir": False}, "sweep": {"subdir": "."}, "output_subdir": None}
 _LOCK = threading.Lock()
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
@@ -44,44 +50,61 @@ def _find(name: str, user_dir: Path | None) -> Path:
     return BUILT_IN / file
 
 
-def register_root(name: str, overrides: list[str], user_dir: Path | None) -> str:
+def register_root(name: str, overrides: list[str], user_dir: Path | None, own: dict[str, Any] | None = None) -> str:
     """Register a primary config that loads `name`, from the user's folder if it is there, else from ours.
 
     Hydra's own --config-dir searches in the other order, so a built-in file would silently win.
     """
     path, entries = _find(name, user_dir), list[Any]([name.removesuffix(".yaml")])
-    if any(text.startswith("experiment=") for text in overrides) and "defaults" not in OmegaConf.load(path):
-        *groups, experiment = default_options()  # a preset needs the groups that this config leaves out
-        entries = [*groups, *entries, experiment]
-    node = {"defaults": [*entries, "_self_"], "hydra": {"searchpath": [f"file://{BUILT_IN}"]}}
-    ConfigStore.instance().store(name="maml_run_root", node=node)
-    return "maml_run_root"
+    if user_dir and any(text.startswith("experiment=") for text in overrides):
+        check_yaml(path)
+        if "defaults" not in OmegaConf.load(path):
+            *groups, experiment = default_options()  # a preset needs the groups that this config leaves out
+            entries = [*groups, *entries, experiment]
+    folders = [f"{CheckedSource.scheme()}://{user_dir.absolute()}"] if user_dir else []
+    search = {"searchpath": escaped([*folders, f"file://{BUILT_IN}"])}
+    node = {"defaults": [_BASE, *entries, "_self_"], "hydra": search}
+    ConfigStore.instance().store(name=_ROOT, node=node | (own or {}))
+    return _ROOT
 
 
 @contextmanager
-def _own_hydra() -> Iterator[None]:
-    outer, base, job = GlobalHydra.instance().hydra, version.getbase(), JobRuntime().conf.copy()
-    GlobalHydra.instance().clear()
-    try:
-        yield
-    finally:
-        GlobalHydra.instance().hydra, JobRuntime().conf = outer, job
-        version.VersionBase.instance().version_base = base
+def own_hydra() -> Iterator[Any]:
+    """Yield a Hydra of our own. `hydra.main` is never called, since its argument parser fails on Python 3.14."""
+    with _LOCK:
+        outer, base, job = GlobalHydra.instance().hydra, version.getbase(), JobRuntime().conf.copy()
+        GlobalHydra.instance().clear()
+        SourcesRegistry.instance().register(CheckedSource)
+        ConfigStore.instance().store(name=_BASE, node={"hydra": _AS_A_RUN_BEHAVES})
+        try:
+            with initialize(None, job_name="maml-run", version_base=HYDRA_VERSION):
+                yield GlobalHydra.instance().hydra
+        finally:
+            GlobalHydra.instance().hydra, JobRuntime().conf = outer, job
+            version.VersionBase.instance().version_base = base
+
+
+@cache
+def plain_hydra_node() -> dict[str, Any]:
+    """Return Hydra's node as it is when the user changes nothing."""
+    with own_hydra():
+        return as_dict(compose(_BASE, return_hydra_config=True).hydra)
 
 
 def composed(name: str, overrides: list[str], user_dir: Path | None) -> DictConfig:
     """Return a config with Hydra's own node. Any fault becomes a short InputError."""
-    root = str((user_dir or BUILT_IN).absolute())
     try:
-        with _LOCK, _own_hydra(), initialize_config_dir(root, job_name="maml-run", version_base=HYDRA_VERSION):
+        with own_hydra():
             return compose(register_root(name, overrides, user_dir), overrides, return_hydra_config=True)
     except InputError:
         raise
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, OSError) as error:
+    except RecursionError:
+        raise InputError("The config can't be composed: it includes itself, or is nested too deeply.") from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError, KeyError, OSError) as error:
         for launcher, extra in _LAUNCHER_EXTRAS.items():
             if f"Could not find 'hydra/launcher/{launcher}'" in str(error):
                 raise InputError(
                     f"hydra/launcher={launcher} is not installed. In the clone, run: pip install '.[{extra}]'"
                 ) from None
-        cause = str(error or error.__cause__).partition("\n\n")[0].partition("To append")[0]
-        raise InputError(f"The config can't be composed: {' '.join(cause.split())}") from None
+        cause = (str(error) or str(error.__cause__)).partition("\n\n")[0].partition("To append")[0]
+        raise InputError(f"The config can't be composed: {' '.join(cause.split())[:500]}") from None

@@ -3,6 +3,7 @@
 This needs neither Hydra nor OmegaConf, so that `maml_cli.predict` can use it.
 """
 
+import sys
 from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ import yaml
 
 from maml_cli.errors import InputError, suggestion
 from maml_cli.model.laws import LAWS, Dependent
-from maml_cli.model.settings import GROUPS, SETTINGS, group_keys
+from maml_cli.model.settings import GROUPS, SETTINGS, STEERING, group_keys
 
 Layer = dict[str, Any]  # values under dotted keys
 
@@ -37,6 +38,18 @@ def check_key(key: str, shown: str, known: Collection[str] = SETTINGS) -> None:
         close = [name for name in known if name.endswith(f".{key}") or key == f"{name}.name"]
         hint = f"Did you mean {' or '.join(close)}?" if close else suggestion(key, known, "maml-run --help lists them.")
         raise InputError(f"{shown}: there is no setting {key}. {hint}")
+
+
+def checked_value(key: str, value: Any) -> Any:
+    """Refuse a whole number too long even to show, and turn a number that stands for a name or a formula into text."""
+    if isinstance(value, list):
+        return [checked_value(key, item) for item in value]
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise InputError(f"{key}: this number has over 300 digits, which is far too large.")
+    setting = SETTINGS.get(key) or STEERING.get(key)
+    if setting and setting.kind == "text" and (type(value) is int or (type(value) is float and setting.variables)):
+        return str(value)
+    return value
 
 
 def flattened(config: dict[str, Any], prefix: str = "") -> Layer:
@@ -84,6 +97,7 @@ def layered(values: Layer) -> Layer:
     """Return one job's settings: `values` laid over the defaults. Their ranges are checked when it is expanded."""
     for key in values:
         check_key(key, key)
+    values = {key: checked_value(key, value) for key, value in values.items()}
     settings = {key: value for key, value in overlaid(defaults(), values).items() if key in SETTINGS}
     check_used([settings])
     return settings if "d" in values else with_d_from_file(settings)

@@ -1,9 +1,12 @@
 """Reads one `key=value` with Hydra's parser, and mends what that parser gets wrong for us."""
 
+import os
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import accumulate
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -11,6 +14,7 @@ from hydra.core.override_parser.types import Glob, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from maml_cli.config.defaults import check_key, options
+from maml_cli.config.interpolation import escaped
 from maml_cli.errors import InputError
 from maml_cli.figures.choice import FIGURE_KEYS
 from maml_cli.grid.axes import MAX_CELLS
@@ -20,7 +24,11 @@ from maml_cli.model.settings import GROUPS, SETTINGS, STEERING
 FOLDER_KEYS = ("hydra.run.dir", "hydra.sweep.dir")
 KEYS = (*SETTINGS, *STEERING, "experiment", *FIGURE_KEYS, *FOLDER_KEYS)
 
-_TEXT_KEYS = {"resume", "figure.title", *FOLDER_KEYS, *(key for key in SETTINGS if key.endswith((".path", ".expr")))}
+_DECLARED_TEXT = (key for key, setting in (SETTINGS | STEERING).items() if setting.kind == "text")
+_TEXT_KEYS = {"figure.title", *FOLDER_KEYS, *_DECLARED_TEXT} - set(GROUPS)
+_LIST = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")
+_QUOTED = re.compile(r"""(["'])((?:\\\1|(?!\1).)*)\1""", re.DOTALL)
+_MAX_BRACKETS = 30  # deep, since Hydra's parser takes ever longer over nested ones
 _HYDRA_FUNCTION = re.compile(r"(range|choice|interval|glob|sort|shuffle|tag|int|float|str|bool)\(")
 
 
@@ -40,6 +48,7 @@ def is_for_hydra(text: str) -> bool:
 
 def parse(text: str, multirun: bool) -> Override:
     key, raw = key_of(text), text.partition("=")[2].strip()
+    text = text if len(text) <= 200 else f"{text[:200]}…"  # from here on, only for messages
     if text.startswith("~"):
         raise InputError(f"{text}: a setting can't be removed. Give it a value, or leave it out.")
     if "=" not in text:
@@ -49,22 +58,57 @@ def parse(text: str, multirun: bool) -> Override:
         raise InputError(f"{text}: give {key} a value.")
     if key in FIGURE_KEYS and key not in _TEXT_KEYS:  # FigureChoice reads these, as it does maml-report's flags
         return Override(key, [None if raw == "null" else raw.strip("\"'")])
-    try:
-        values = _hydra_values(key, raw, text)
-    except (HydraException, RecursionError):
-        if _HYDRA_FUNCTION.match(raw):
-            raise InputError(f"{text}: Hydra can't read this. A sweep is 1,2,3 or range(first,stop,step).") from None
-        values = [raw] if key in _TEXT_KEYS else _unquoted_formulas(raw)
-    if key in _TEXT_KEYS and len(values) > 1 and not (multirun and key in SETTINGS):
-        values = [raw]  # the comma is part of the text
-    elif key in _TEXT_KEYS and not all(isinstance(value, str | list | None) for value in values):
-        values = raw.split(",")  # Hydra read a name such as 2024 as a number
+    values = _texts(key, raw, multirun) if key in _TEXT_KEYS else _values(key, raw, text)
     if len(values) > 1 and key not in SETTINGS:
         raise InputError(f"{text}: {key} can't be swept. Give one value.")
     if len(values) > 1 and not multirun:
         comma = " A decimal mark is a point." * bool(re.fullmatch(r"-?\d+,\d+", raw))
         raise InputError(f"{text}: several values need -m, or a list such as '{key}=[1,2]' or linspace(…).{comma}")
     return Override(key, values)
+
+
+def _texts(key: str, raw: str, multirun: bool) -> list[Any]:
+    """Read text as it was typed, where Hydra would find numbers, functions and escapes in it.
+
+    Only a setting can take several texts: as a list, or in a sweep. Otherwise a comma is part of the text.
+    """
+    if key not in SETTINGS:
+        return [_text(raw)]
+    if multirun and (choice := re.fullmatch(r"choice\((.*)\)", raw)):
+        raw = choice[1]
+    pieces = formula.split(raw) if multirun or SETTINGS[key].variables else [raw]
+    return [
+        list(map(_text, formula.split(piece[1:-1]))) if _LIST.fullmatch(piece) else _text(piece) for piece in pieces
+    ]
+
+
+def _text(raw: str) -> str | None:
+    if quoted := _QUOTED.fullmatch(raw):
+        return quoted[2].replace("\\" + quoted[1], quoted[1])
+    return None if raw == "null" else raw
+
+
+def folder_word(key: str, folder: Path) -> str:
+    """Return the override that `parse` and the interpolations read back as exactly this folder."""
+    name = str(folder)
+    if not re.fullmatch(r"[\w/][^\0]*\w", name) or STEERING["resume"].means_none(name):
+        name = os.path.join(os.curdir, name, "")  # noqa: PTH118 (a Path would drop both ends)
+    return f"{key}={escaped(name)}"
+
+
+def _values(key: str, raw: str, text: str) -> list[Any]:
+    if max(accumulate((letter in "([{") - (letter in ")]}") for letter in raw)) > _MAX_BRACKETS:
+        raise InputError(f"{text}: its brackets are nested more than {_MAX_BRACKETS} deep.")
+    try:
+        return _hydra_values(key, raw, text)
+    except InputError:
+        raise
+    except (HydraException, ValueError, OverflowError):
+        if _HYDRA_FUNCTION.match(raw):
+            raise InputError(f"{text}: Hydra can't read this. A sweep is 1,2,3 or range(first,stop,step).") from None
+        if re.search(r"(^|[\[,])\s*,|,\s*(\]|$)", raw):
+            raise InputError(f"{text}: a comma has no value on one of its sides.") from None
+        return _unquoted_formulas(raw)
 
 
 def _hydra_values(key: str, raw: str, text: str) -> list[Any]:

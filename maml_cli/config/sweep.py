@@ -1,14 +1,13 @@
-"""Multiplies a sweep out into jobs, by layering the config, its cases and the overrides.
+"""Makes a sweep's jobs, by layering the config, its cases and the overrides.
 
 All jobs are known and checked before any of them runs, and no later edit to a file can reach them.
 """
 
+import os
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from maml_cli.config import configs
 from maml_cli.config.defaults import (
@@ -16,48 +15,78 @@ from maml_cli.config.defaults import (
     check_key,
     check_option,
     check_parameters,
+    checked_value,
     defaults,
     family_defaults,
     flattened,
     is_parameter,
     overlaid,
-    with_d_from_file,
 )
-from maml_cli.config.overrides import FOLDER_KEYS
-from maml_cli.errors import InputError
+from maml_cli.config.interpolation import CHOICES
 from maml_cli.grid.axes import check_size, combinations
-from maml_cli.model.settings import GROUPS, TIE
+from maml_cli.model.settings import GROUPS, group_keys
 from maml_cli.request import Job
 
 
-def make_jobs(base: Layer, cases: list[Layer], axes: dict[str, list[Any]], user_dir: Path | None) -> list[Job]:
-    """Return a job for each case and each combination of the values in `axes`."""
-    check_size([[len(cases), *map(len, axes.values())]])
-    option = cache(partial(_option, user_dir))
+@dataclass(frozen=True)
+class Sweep:
+    """The layers of a sweep, lowest first. It has a job for each case and each combination of the typed values."""
 
-    def apply(settings: Layer, layer: Layer) -> Layer:
-        # The user's own file counts as another family, even under the name of the present one.
-        renewed = {g: None for g in GROUPS if user_dir and g in layer and _is_users(user_dir, g, layer[g])}
-        return overlaid(settings | renewed, layer, lambda group, name: option(group, str(name)))
+    base: Layer
+    cases: list[Layer]
+    typed: dict[str, list[Any]]
+    cases_are_typed: bool  # as a Python call's are; a case then wins over the values that all cases share
+    user_dir: Path | None
 
-    start = apply(defaults(), base)
-    started = [apply(start, case) for case in cases]
-    jobs = []
-    for typed in combinations(axes):
-        chosen = [apply(settings, {g: typed[g] for g in GROUPS if g in typed}) for settings in started]
-        # A parameter may suit only some of a preset's cases, but it must suit one.
-        check_parameters(typed, next((s for s in chosen if all(k in s for k in typed if is_parameter(k))), chosen[0]))
-        for case, settings in zip(cases, chosen, strict=True):
-            settings |= {k: v for k, v in typed.items() if k not in GROUPS and (k in settings or not is_parameter(k))}
-            settings = {key: _interpolated(key, value) for key, value in settings.items()}
-            own = {key: value for key, value in (case | typed).items() if key in case or len(axes[key]) > 1}
-            label = " ".join(f"{key}={value}".replace(", ", ",") for key, value in own.items())
-            jobs.append(Job(settings if "d" in typed else with_d_from_file(settings), label, "d" not in typed))
-    return jobs
+    def jobs(self, choices: dict[str, Any]) -> list[Job]:
+        """Return the jobs, each with all keys and its interpolations as written. `choices` are Hydra's."""
+        option = cache(partial(_option, self.user_dir))
+
+        def apply(settings: Layer, layer: Layer) -> Layer:
+            named = {group: layer[group] for group in GROUPS if group in layer}
+            # The user's own file counts as another family, even under the name of the present one.
+            renewed = {group: None for group, name in named.items() if _is_users(self.user_dir, group, name)}
+            settings = overlaid(settings | renewed, layer, lambda group, name: option(group, str(name)))
+            return settings | {CHOICES[group]: name for group, name in named.items()}
+
+        start = apply(defaults(), self.base)
+        for group in GROUPS:
+            own_file = _is_users(self.user_dir, group, choices.get(group))
+            start[CHOICES[group]] = choices[group] if own_file else start[group]
+        cases = [case | families for case in self.cases for families in combinations(_family_axes(case))]
+        axes = self.typed | _family_axes({group: self.typed[group] for group in GROUPS if group in self.typed})
+        check_size([[len(cases), *map(len, axes.values())]])
+        started = [start if self.cases_are_typed else apply(start, case) for case in cases]
+        on_top = cases if self.cases_are_typed else [{}] * len(cases)
+
+        jobs = []
+        for typed in combinations(axes):
+            families = {group: typed[group] for group in GROUPS if group in typed}
+            chosen = [apply(settings, families | top) for settings, top in zip(started, on_top, strict=True)]
+            for key in filter(is_parameter, typed):  # it may suit only some of the cases, but it must suit one
+                check_parameters({key: typed[key]}, next((each for each in chosen if key in each), chosen[0]))
+            for case, top, settings in zip(cases, on_top, chosen, strict=True):
+                given = typed | top
+                settings |= {
+                    k: v for k, v in given.items() if k not in GROUPS and (k in settings or not is_parameter(k))
+                }
+                own = {key: value for key, value in (case | given).items() if key in case or len(axes[key]) > 1}
+                label = " ".join(f"{key}={value}".replace(", ", ",") for key, value in own.items())
+                jobs.append(Job(settings, label, file_may_set_d="d" not in given))
+        return jobs
+
+
+def _family_axes(layer: Layer) -> dict[str, list[Any]]:
+    """Return the families that a layer names. A list of them makes jobs, since each has its own parameters."""
+
+    def names(value: Any) -> list[Any]:
+        return [name for item in value for name in names(item)] if isinstance(value, list) and value else [value]
+
+    return {group: names(layer[group]) for group in GROUPS if group in layer}
 
 
 def _is_users(user_dir: Path | None, group: str, name: Any) -> bool:
-    return user_dir is not None and (user_dir / group / f"{name}.yaml").is_file()
+    return user_dir is not None and os.path.isfile(user_dir / group / f"{name}.yaml")  # noqa: PTH113 (never raises)
 
 
 def _option(user_dir: Path | None, group: str, name: str) -> Layer:
@@ -65,21 +94,10 @@ def _option(user_dir: Path | None, group: str, name: str) -> Layer:
     check_option(group, name, user_dir)
     own = {group: name}
     if _is_users(user_dir, group, name):
-        own |= flattened({group: configs.as_dict(configs.composed(f"{group}/{name}", [], user_dir)[group])})
+        config = configs.as_dict(configs.composed(f"{group}/{name}", [], user_dir))
+        own |= flattened({key: value for key, value in config.items() if key != "hydra"})
     family = family_defaults(group, own[group])
     for key in own:
-        check_key(key, f"In {group}/{name}.yaml, {key}")
+        check_key(key, f"In {group}/{name}.yaml, {key}", group_keys(group))
     check_parameters(own, family)
-    return family | own
-
-
-def _interpolated(key: str, value: Any) -> Any:
-    """Resolve interpolations such as ${oc.env:HOME}. Ties between settings wait for their cell."""
-    if isinstance(value, list):
-        return [_interpolated(key, item) for item in value]
-    if key in FOLDER_KEYS or not isinstance(value, str) or "${" not in TIE.sub("", value):
-        return value
-    try:
-        return OmegaConf.create({"value": TIE.sub(r"\\\g<0>", value)}).value
-    except OmegaConfBaseException as error:
-        raise InputError(f"{key}={value}: {str(error).splitlines()[0]}. Check the name inside ${{…}}.") from None
+    return family | {key: checked_value(key, value) for key, value in own.items()}

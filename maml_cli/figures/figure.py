@@ -1,5 +1,8 @@
 """Builds the picture of a view, as a figure of its own or in the user's axes."""
 
+from maml_cli.figures import startup  # noqa: F401 (before matplotlib)
+
+# isort: split
 from dataclasses import replace
 from typing import Any
 

@@ -24,7 +24,7 @@ _LIMITS = [*(key for key in _LIMITS if key not in _NOT_IN_LIMITS), "moment_sampl
 
 def is_formula(key: str, value: Any) -> bool:
     """Say whether a value depends on its cell. That includes ties such as ${beta_tr}."""
-    if not isinstance(value, str):
+    if not isinstance(value, str) or SETTINGS[key].kind == "choice":
         return False
     return not SETTINGS[key].means_none(value) if SETTINGS[key].numeric else bool(TIE.search(value))
 

@@ -13,6 +13,7 @@ import numpy as np
 from maml_cli.errors import InputError, suggestion
 
 MAX_LENGTH = 400
+MAX_DEPTH = 64  # of operations inside each other
 MAX_POINTS = 100_000
 
 FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
@@ -49,6 +50,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: np.greater_equal,
 }
 _SPACINGS = ("linspace", "geomspace")
+_PUNCTUATION = re.compile(r"""(?<![^,\[(])\s*(?:"[^"]*"|'[^']*')|[()\[\]{},]""")
 _LONE_SIGN = re.compile(r"[\w.)}]\s+([-+])(?=\S)")
 
 
@@ -62,9 +64,15 @@ def _parse(text: str) -> ast.expr:
         raise FormulaError(f"a formula may have at most {MAX_LENGTH} characters")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.strip(), mode="eval").body
-    except (SyntaxError, ValueError):
-        raise FormulaError("this is neither a number nor a formula such as 0.5*alpha_max") from None
+            tree = ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError, MemoryError, RecursionError):  # the last two when the parser's stack is full
+        hint = ". A list needs commas" if re.search(r"[\w.)]\s+[\w.]", text) else ""
+        raise FormulaError(f"this is neither a number nor a formula such as 0.5*alpha_max{hint}") from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        if not (level := [child for node in level for child in ast.iter_child_nodes(node)]):
+            return tree
+    raise FormulaError(f"a formula's operations may be nested at most {MAX_DEPTH} deep")
 
 
 def _name(node: ast.AST) -> str | None:
@@ -109,9 +117,14 @@ def _names(node: ast.expr) -> Iterator[str]:
             yield from _names(operand)
 
 
+@lru_cache(maxsize=4096)
+def _needed(text: str) -> tuple[str, ...]:
+    return tuple(name for name in dict.fromkeys(_names(_parse(text))) if name not in _CONSTANTS)
+
+
 def names(text: str) -> list[str]:
     """Check a formula's form, and return the names that it needs."""
-    return [name for name in dict.fromkeys(_names(_parse(text))) if name not in _CONSTANTS]
+    return list(_needed(text))
 
 
 def parts(text: str) -> list[str]:
@@ -133,21 +146,22 @@ def _value(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
 
 
 def split(text: str) -> list[str]:
-    """Split a list of formulas at the commas outside all parentheses and brackets."""
-    pieces, depth = [""], 0
-    for letter in text:
-        depth += (letter in "([") - (letter in ")]")
-        if letter == "," and depth == 0:
-            pieces.append("")
-        else:
-            pieces[-1] += letter
-    return [piece.strip() for piece in pieces]
+    """Split a list at the commas outside all brackets, and outside the quotes that enclose an item."""
+    pieces, depth, start = [], 0, 0
+    for mark in _PUNCTUATION.finditer(text):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if mark[0] == "," and depth == 0:
+            pieces.append(text[start : mark.start()].strip())
+            start = mark.end()
+    return [*pieces, text[start:].strip()]
 
 
 def evaluate(text: str, lookup: Callable[[str], Any]) -> Any:
     """Return a formula's value in float64. `lookup` gives a number or an array for each name."""
+    # Names come first, so that a chain of formulas needs no more of the stack than its deepest link.
+    values = {name: lookup(name) for name in names(text)}
     with np.errstate(all="ignore"):
-        return _value(_parse(text), lookup)
+        return _value(_parse(text), values.__getitem__)
 
 
 def is_smooth(text: str) -> bool:
@@ -177,7 +191,7 @@ def _steepness(node: ast.expr) -> float:
 
 def check_commas(text: str) -> None:
     """Refuse "-0.5 -0.25", which is far more likely two values than a difference."""
-    for sign in _LONE_SIGN.finditer(text):
+    for sign in _LONE_SIGN.finditer(text[:MAX_LENGTH]):
         before = text[: sign.start(1)]
         if before.count("(") == before.count(")"):
             raise FormulaError(

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
+from maml_cli.errors import LaunchError
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.report.presentation import Report
 from maml_cli.report.tables import Tables
@@ -53,6 +54,8 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
             if run:
                 run.write_records(records)
             _simulate(plan, outcome, store, stop, reporter, launch)
+        except LaunchError as error:
+            outcome.problems.append(str(error))
         except OSError as error:
             outcome.problems.append(f"Stopped, since {folder} can't be written to: {error.strerror or error}.")
 

@@ -5,16 +5,18 @@ import signal
 import sys
 import time
 import traceback
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import hydra
+import numpy as np
 from hydra.core.config_store import ConfigStore
 from threadpoolctl import threadpool_limits
 
 from maml_cli.arrays import Ints
-from maml_cli.config.configs import HYDRA_VERSION
+from maml_cli.config.configs import own_hydra
+from maml_cli.config.interpolation import escaped
 from maml_cli.model.cell import Cell
 from maml_cli.runner import compute, machine
 from maml_cli.runner.threads import Stop
@@ -43,6 +45,9 @@ class Signals:
     def mark(self, job: int, state: str) -> Path:
         return self.home / f"job-{job}.{state}"
 
+    def has_started(self, job: int) -> bool:
+        return self.mark(job, "alive").exists()
+
     def has_ended(self, job: int) -> bool:
         return self.mark(job, "ended").exists()
 
@@ -60,10 +65,11 @@ class Assignment:
     cells: list[Cell]
     have: dict[str, Ints]
     workers: int | None  # None takes the cores that the job was given
+    on_slurm: bool
 
-    def run(self) -> None:
+    def __call__(self) -> None:
         """Simulate into the folder. A failure goes to the job's log, so that it stops no other job."""
-        signals, next_beat = Signals(self.folder), 0.0
+        signals, stop, next_beat = Signals(self.folder), Stop(), 0.0
 
         def beat(_share: float) -> None:
             nonlocal next_beat
@@ -73,18 +79,32 @@ class Assignment:
                 if signals.stop.exists():
                     stop.set()
 
+        # Slurm sends SIGTERM before it preempts. A job that ended then would not be requeued by submitit.
+        hearing = nullcontext() if self.on_slurm else stop.on_signals()
         try:
-            with Stop().on_signals() as stop, threadpool_limits(1, user_api="blas"):
+            with hearing, threadpool_limits(1, user_api="blas"):
+                requeued = signals.has_started(self.job)
                 beat(0)
                 workers = self.workers or machine.cores()
                 signals.mark(self.job, "alive").write_text(f"{workers} thread(s)\n")
-                work = batches(self.cells, self.have, workers)
-                causes = {} if stop else compute.simulate(work, Trials(self.folder), workers, stop, beat)
+                work = batches(self.cells, self._with_saved_trials() if requeued else self.have, workers)
+                causes = {} if stop or not work else compute.simulate(work, Trials(self.folder), workers, stop, beat)
             if causes:
                 write_log(self.folder, self.job, "".join(dict.fromkeys(causes.values())))
         except Exception:
             write_log(self.folder, self.job, traceback.format_exc())
         signals.mark(self.job, "ended").touch()
+
+    def _with_saved_trials(self) -> dict[str, Ints]:
+        saved = Trials()
+        saved.load(self.folder, {cell.process: cell.trials for cell in self.cells})
+        return {process: np.union1d(numbers, saved.numbers(process)) for process, numbers in self.have.items()}
+
+    def checkpoint(self) -> Any:
+        """Tell submitit that a job that runs out of time may start again, since its trials are saved."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
 
 
 def launch_all() -> None:
@@ -93,17 +113,16 @@ def launch_all() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     launcher, assignments = pickle.load(sys.stdin.buffer)
     quiet = [{"override hydra/job_logging": "none"}, {"override hydra/launcher": None}]
-    home = str(Signals(assignments[0].folder).home).replace("${", r"\${")
     settings = {
         "launcher": launcher,
-        "sweep": {"dir": home, "subdir": "."},
-        "job": {"name": "maml-run"},
+        "sweep": {"dir": str(Signals(assignments[0].folder).home), "subdir": "."},
         "output_subdir": None,
     }
-    ConfigStore.instance().store(name="jobs", node={"defaults": ["_self_", *quiet], "job": 0, "hydra": settings})
-    sys.argv = ["maml-run", "--multirun", f"job=range({len(assignments)})"]
+    node = {"defaults": ["_self_", *quiet], "job": 0, "hydra": escaped(settings)}
+    ConfigStore.instance().store(name="jobs", node=node)
 
     def task(config: Any) -> None:
-        assignments[config.job].run()
+        assignments[config.job]()
 
-    hydra.main(None, "jobs", HYDRA_VERSION)(task)()
+    with own_hydra() as hydra:
+        hydra.multirun("jobs", task, [f"job=range({len(assignments)})"])

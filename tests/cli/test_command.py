@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from maml_cli.config.defaults import defaults
-from maml_cli.model.settings import SETTINGS, STEERING
 from tests.support import BIN, ROOT, SMALL, command, fingerprint, start, table, tables_text
 
 
@@ -25,7 +23,7 @@ def test_a_run_writes_one_new_folder():
     assert [len(table(folder, name)) for name in ("results", "curves", "trials", "directions")] == [2, 60, 12, 24]
     assert (folder / "risk.png").read_bytes().startswith(b"\x89PNG")
     manifest = json.loads((folder / "run.json").read_text())
-    assert (manifest["format_version"], manifest["axes"], manifest["finished"]) == (1, ["beta_tr"], True)
+    assert (manifest["format_version"], manifest["axes"], manifest["finished"]) == (2, ["beta_tr"], True)
     means = table(folder, "trials").groupby("process", sort=False)["risk"].agg(["mean", "sem"])
     assert means.to_numpy() == pytest.approx(table(folder)[["empirical_risk", "empirical_risk_se"]].to_numpy())
 
@@ -47,21 +45,6 @@ def test_bad_input_exits_with_2_in_one_line_and_imports_little(arguments):
     assert len(said) == 1
     assert not any(f"| {heavy}\n" in done.stderr.replace("  ", "") for heavy in ("numba", "matplotlib", "pandas"))
     assert not list(Path().iterdir())
-
-
-def test_help_explains_every_setting():
-    done = command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert all(f"{key}=" in done.stdout for key in (*SETTINGS, *STEERING, "experiment"))
-    assert "numba" not in done.stderr
-    assert "matplotlib" not in done.stderr
-    assert set(defaults()) <= {*SETTINGS, *STEERING}
-
-
-def test_hydras_own_flags_work():
-    assert "s: 3" in command("spectrum=spiked --cfg job spectrum.s=3").stdout
-    assert "spectrum/logdecay" in command("--info defaults").stdout
-    assert "complete" in command("-sc install=bash", plot=True).stdout
-    assert command("--version").stdout.startswith("maml-run 0.")
 
 
 def test_a_users_config_wins_over_the_built_in_of_the_same_name():

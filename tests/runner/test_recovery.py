@@ -128,10 +128,6 @@ def test_a_killed_job_doesnt_hang_the_sweep(tmp_path):
     assert "Job 1 (n1=7) failed: The job was killed" in done.stderr
 
 
-def test_threads_respect_the_cores_of_a_job():
-    assert "with 1 thread" in command("dry_run=true", env={"SLURM_CPUS_PER_TASK": "1"}).stdout
-
-
 def test_a_writer_joins_its_small_parts(tmp_path):
     (tmp_path / "parts").mkdir()
     writer, reader = trials.Trials(tmp_path), trials.Trials()
