@@ -13,6 +13,7 @@ from llvmlite import binding
 from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # Full fastmath would assume away the infinities that mark divergence; these two flags only let
 # sums vectorise. No compiled code allocates, so reference counting (_nrt) is off: its atomic
@@ -57,7 +58,7 @@ def method(name: str) -> Callable[..., Any]:
     return call
 
 
-def kernel(function: Function, variant: str = "") -> Function:
+def kernel(function: Callable[..., Result], variant: str = "") -> Callable[..., Result]:
     """Return `function` compiled, releasing the GIL, and cached on disk wherever that is possible.
 
     Use one `variant` per combination of argument types. A generator must come first, as `rng`.

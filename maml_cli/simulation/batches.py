@@ -10,7 +10,7 @@ import numpy as np
 from maml_cli.arrays import Ints
 from maml_cli.model.cell import CURVE_POINTS, Cell, Scoring
 from maml_cli.model.declaration import Stage
-from maml_cli.model.learners import Adaptation, Formula, Steps
+from maml_cli.model.learners import Adaptation, Formula, Ridge, Steps
 from maml_cli.model.sampling.errors import VERSIONS
 
 TEST_TASKS = 8  # per trial, where h_te is not known
@@ -22,9 +22,10 @@ _MOST_RUNS = 64  # enough to dilute the cost of drawing, and few enough to stay 
 _MOST_BYTES = 2**28  # of the runs' own vectors
 _STORED_BYTES = 2**28  # of a pool's rows; a larger pool is drawn again on each visit
 _BLOCK_BYTES = 2**21  # of the tasks that are diagonalised at one time
-# These two choose the arithmetic, so a change to them moves the last digits of some trials.
+# These choose the arithmetic, so a change to them moves the last digits of some trials.
 _REDUCED_BYTES = 2**28
 _REDUCED_SAMPLES = 64
+_GRAM_SAMPLES = 128
 
 
 def draws_rows(cell: Cell, training: bool = True) -> bool:
@@ -44,6 +45,12 @@ def reduces_pool(cell: Cell) -> bool:
     if not cell.task_pool or not cell.rule.descends_loss:
         return False
     return cell.method.direct or (cell.outer_samples <= _REDUCED_SAMPLES and _reduced_bytes(cell) <= _REDUCED_BYTES)
+
+
+def shares_gram(cell: Cell) -> bool:
+    """Say whether ridge trains on the Gram matrix of a task's samples, which all the rates of a spectrum share."""
+    few = cell.n1 + cell.n2 <= min(cell.d, _GRAM_SAMPLES)
+    return few and isinstance(cell.adapts_in_training, Ridge) and not reduces_pool(cell)
 
 
 def _vector_bytes(cell: Cell) -> int:

@@ -31,6 +31,9 @@ class Wishart(NamedTuple):
     every r, so they add nothing, and the law is exactly that of drawing A.
 
     An l is never formed. It is held as l_j = z_j + Σ_{i≤j} mix[j, i] r_i, which halves the passes.
+
+    Many inner steps bring vectors that are nearly parallel, so the direction of a late r_k hangs on rounding. The
+    law doesn't, but summing in another order anywhere in training moves a trial's risk, by 1e-7 at ten steps.
     """
 
     d: int

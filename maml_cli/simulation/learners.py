@@ -3,7 +3,7 @@
 `meta_gradient(learner, adaptation, task, u, view)` replaces u = √λ (ω − θ) by √λ times the task's meta-gradient.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from maml_cli.arrays import Floats
 from maml_cli.compiling import method
@@ -15,6 +15,10 @@ from maml_cli.simulation.vectors import assign
 from maml_cli.simulation.views import View
 
 meta_gradient = method("meta_gradient")
+
+
+class Learner(Protocol):
+    def meta_gradient(self, adaptation: Adaptation, task: Task, u: Floats, view: View) -> None: ...
 
 
 class SecondOrder(NamedTuple):
@@ -41,8 +45,6 @@ class Reptile(NamedTuple):
         displace(adaptation, task, u, view, view.sigma)
         assign(u, -1.0, u)
 
-
-Learner = SecondOrder | FirstOrder | Reptile
 
 # The model says how each adapts, and whether it splits a task's samples.
 SIMULATED: dict[str, Learner] = {

@@ -10,12 +10,13 @@ from maml_cli.compiling import kernel, variant_of
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
 from maml_cli.simulation import losses, pools, streams, training
-from maml_cli.simulation.batches import LEG, Batch, TaskShape, reduces_pool
+from maml_cli.simulation.batches import LEG, Batch, TaskShape, reduces_pool, shares_gram
 from maml_cli.simulation.checkpoints import score_solutions
 from maml_cli.simulation.layout import Layout, Loss, Numbering, Sample
 from maml_cli.simulation.learners import FirstOrder, Learner, learner_of
 from maml_cli.simulation.least_squares import shortest_fit
 from maml_cli.simulation.pools import ReducedPool
+from maml_cli.simulation.sample_space import in_sample_space
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.vectors import ints, padded, zeros
 from maml_cli.simulation.views import ViewKey, new_spaces, new_views
@@ -136,6 +137,8 @@ class Simulator:
         # A reduced pool serves one view at a time, which stays in cache. Otherwise all runs meet each task together.
         self._pool = ReducedPool(supply, cell.task_pool or 0) if reduces_pool(cell) else None
         source, learner = (self._pool, FirstOrder()) if self._pool else (supply, learner)
+        if shares_gram(cell):
+            learner = in_sample_space(learner, shape)
         turns: dict[int, dict[int, Cell]] = defaultdict(dict)
         for run, view in enumerate(view_of_run):
             turns[view if self._pool else 0][run] = batch.runs[run][0]

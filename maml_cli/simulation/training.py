@@ -28,7 +28,7 @@ class Runs(NamedTuple):
     weight_decay: Floats
     error: Floats  # ω − θ*
     velocity: Floats
-    gradient: Floats  # the sum over a meta-batch that is under way
+    origin: Floats  # the error at the start of a meta-batch that is under way
     u: Floats
 
 
@@ -44,7 +44,7 @@ def new_runs(cells: Sequence[Cell], views: Sequence[int]) -> Runs:
         weight_decay=np.array([cell.weight_decay for cell in cells], dtype=float),
         error=zeros(len(cells), padded(d)),
         velocity=zeros(len(cells), padded(d)),
-        gradient=zeros(len(cells) * (meta_batch > 1), padded(d)),
+        origin=zeros(len(cells) * (meta_batch > 1), padded(d)),
         u=zeros(padded(d)),
     )
 
@@ -58,21 +58,22 @@ class Leg(NamedTuple):
 
 
 @inlined
-def update(runs: Runs, run: int, gradient: Floats, step_size: float, start: Floats) -> None:
-    """Take one step, as torch.optim.SGD does, where g is the mean of a meta-batch's gradients:
+def update(runs: Runs, run: int, gradient: Floats, member: int, step_size: float, start: Floats) -> None:
+    """Take one task's share of a step. As in torch.optim.SGD, with g the mean of a meta-batch's gradients,
 
         b ← momentum·b + g + weight_decay·ω          ω ← ω − step_size·b
 
-    `gradient` is their sum. Since ω₀ = 0, ω is the error less the error at the `start`.
+    Since ω₀ = 0, ω is the error less the error at the `start`.
     """
-    error, momentum, decay, share = runs.error[run], runs.momentum[run], runs.weight_decay[run], 1 / runs.meta_batch
-    if momentum == 0.0 and decay == 0.0:
-        add(error, -step_size * share, gradient)
-    else:
+    error, momentum, decay = runs.error[run], runs.momentum[run], runs.weight_decay[run]
+    if momentum or decay:
         velocity = runs.velocity[run]
-        for i in range(len(error)):
-            velocity[i] = momentum * velocity[i] + share * gradient[i] + decay * (error[i] - start[i])
-            error[i] -= step_size * velocity[i]
+        if member == 0:
+            for i in range(len(error)):
+                velocity[i] = momentum * velocity[i] + decay * (error[i] - start[i])
+                error[i] -= step_size * velocity[i]
+        add(velocity, 1 / runs.meta_batch, gradient)
+    add(error, -(step_size / runs.meta_batch), gradient)
 
 
 def train(
@@ -115,17 +116,20 @@ def train(
                     return number
                 if step >= runs.horizon[run]:
                     continue
+                error = runs.error[run]
+                origin = runs.origin[run] if batch > 1 else error
+                if member == 0:
+                    add(checkpoints.total[run], 1.0, error)
+                    if batch > 1:
+                        assign(origin, 1.0, error)
                 view = view_of(views, runs.view_number[run], last_space)
                 last_space = view.space
-                centre(u, runs.error[run], task.offset, spaces, view)
+                centre(u, origin, task.offset, spaces, view)
                 restart(task.inner)
                 restart(task.outer)
                 meta_gradient(learner, adaptation, task, u, view)
                 u[runs.d] = 0.0
-                gradient = u if batch == 1 else _gather(runs.gradient[run], u, member)
-                if member == batch - 1:
-                    add(checkpoints.total[run], 1.0, runs.error[run])
-                    update(runs, run, gradient, leg.step_sizes[run, step - first_step], spaces.start[view.space])
+                update(runs, run, u, member, leg.step_sizes[run, step - first_step], spaces.start[view.space])
             member += 1
             if member == batch:
                 step, member = step + 1, 0
@@ -135,10 +139,3 @@ def train(
                     score(checkpoints, risks, due, record[number])
                     due += 1
     return len(trials)
-
-
-@inlined
-def _gather(total: Floats, gradient: Floats, member: int) -> Floats:
-    for i in range(len(total)):
-        total[i] = gradient[i] + (total[i] if member else 0.0)
-    return total
