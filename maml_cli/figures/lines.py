@@ -86,7 +86,7 @@ class Lines(Panels):
         for groups in (self._lines, self.panels, Groups(self.view, self.layout.x.keys, _MOST_LEGEND, "")):
             if len(groups.cells) <= _MOST_LEGEND and not groups.remarks:
                 phrases += caption.unnamed_settings(groups.cells, groups.keys)
-        return phrases + self._lines.remarks + self.panels.remarks
+        return phrases + ["exact values"] * self._painter.only_exact + self._lines.remarks + self.panels.remarks
 
     def _line_handle(self, line: int, name: str) -> Artist:
         """A line's entry has a marker if it has simulated points, and a full stroke only if it has theory."""

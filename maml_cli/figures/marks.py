@@ -80,7 +80,14 @@ class Painter:
                 placing: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "scaley": False}
                 axes.plot(x[beyond], np.full(beyond.sum(), edge), color=pen.colour, **placing, **style)
 
+    @property
+    def only_exact(self) -> bool:
+        return set(self.used) - {""} == {"exact"}
+
     def handles(self, colour: Any) -> list[Artist]:
+        """Return an entry for each kind of mark. If all are exact, the caption says so instead."""
+        if self.only_exact:
+            return []
         labels = [label for label in dict.fromkeys(_LEGEND_ORDER) if label and label in self.used]
         return [
             Patch(color=colour, alpha=0.2, linewidth=0, label=label)
@@ -103,6 +110,7 @@ class Painter:
                 "marker": stroke.lone,
                 "markersize": _size(2.2 if stroke.lone == "_" else 1.2),
             }
+            style["markeredgewidth"] = stroke.width * mpl.rcParams["lines.linewidth"]
             axes.plot(x[lone], y[lone], **{"color": pen.colour, **style})
             self.used.setdefault(stroke.label, style)
         if reach.any():

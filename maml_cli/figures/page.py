@@ -113,7 +113,13 @@ def _words(label: str) -> list[str]:
 
 
 def fitted(label: str, inches: float, size: Any) -> str:
-    return wrapped(_words(label), inches, size)
+    """Wrap a label into as few lines as fit, of about equal length."""
+    words = _words(label)
+    text = wrapped(words, inches, size)
+    if breaks := text.count("\n"):
+        narrower = (wrapped(words, share * inches, size) for share in np.arange(0.5, 1, 0.05))
+        return next((even for even in narrower if even.count("\n") == breaks), text)
+    return text
 
 
 class Legend(NamedTuple):
@@ -135,7 +141,8 @@ class Legend(NamedTuple):
         longest = (room - (_HANDLE + 2) * unit) if room else 2.6
         labels = [fitted(str(handle.get_label()), longest, "legend.fontsize") for handle in handles]
         widths = [max(text_width(line, "legend.fontsize") for line in label.split("\n")) for label in labels]
-        for columns in range(len(handles), 0, -1) if room else [1 + len(handles) // 26]:
+        for rows in range(1, len(handles) + 1) if room else [25]:
+            columns = max(1, -(-len(handles) // rows))
             split = np.array_split(np.arange(len(handles)), columns)
             width = sum(max((widths[i] for i in column), default=0) + (_HANDLE + 0.6 + _GAP) * unit for column in split)
             height = max(sum(1.2 * labels[i].count("\n") + 1.5 for i in column) for column in split) * unit + 0.5 * unit

@@ -85,10 +85,12 @@ class Report:
             "best.csv": f"The least test loss over {', '.join(self.choice.best_over or ())}:\n",
             "comparison.csv": f"Test loss against {self.choice.versus}:\n",
         }
-        return "\n\n".join(
-            headings.get(file, "") + summary.terminal(view, file, quantities if file == list(views)[-1] else None)
-            for file, view in views.items()
-        )
+        texts, said = [], set[str]()
+        for file, view in views.items():
+            chosen = quantities if file == list(views)[-1] else None
+            texts.append(headings.get(file, "") + summary.terminal(view, file, chosen, said))
+            said = set(self.tables.results["note"]) if len(views) > 1 else said
+        return "\n\n".join(texts)
 
     def table(self, kind: str) -> str:
         """Return table.tex, which is laid out as the picture is, or table.md, which lists the last rows printed."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +70,7 @@ def with_error(mean: float, error: float, digits: int = 4, most: int = 16) -> st
     """Return mean ± error, with at `most` so many digits. A mean with no error gets `digits`."""
     if not (shown := Rounded.of(mean, error, most)):
         return short(mean, digits)
-    if 0 <= shown.places <= 7:
+    if shown.places >= 0 and (shown.places <= 7 or shown.power >= -1):
         return f"{mean:.{shown.places}f} ± {shown.error:.{shown.places}f}"
     return f"{mean:.{max(1, shown.power + shown.places)}e} ± {shown.error:.1e}"
 
@@ -102,15 +102,15 @@ def _rows(view: View, quantities: Sequence[str] | None, shown: np.ndarray, bound
     return [list(table), *map(list, zip(*table.values(), strict=True))]
 
 
-def terminal(view: View, file: str, quantities: Sequence[str] | None = None) -> str:
-    """Return the settings that vary beside the main results, with the notes numbered below."""
+def terminal(view: View, file: str, quantities: Sequence[str] | None = None, said: Iterable[str] = ()) -> str:
+    """Return the settings that vary beside the main results, with the notes numbered below, unless already `said`."""
     if not view.records:
         return "\n".join(view.remarks)
     count, half = len(view.rows), _MOST_ROWS // 2
     hidden = count - _MOST_ROWS
     shown = np.r_[:half, count - half : count] if hidden > 1 else np.arange(count)
     rows = _rows(view, quantities, shown, bounds=bool(quantities) or not view.compares_test_losses)
-    notes = _footnotes(view.rows["note"].tolist(), shown)
+    notes = _footnotes(view.rows["note"].tolist(), shown, {sentence for note in said for sentence in _sentences(note)})
     marks = [
         ",".join(
             dict.fromkeys(str(i) if i <= _MOST_NOTES else "…" for i, own in enumerate(notes.values(), 1) if row in own)
@@ -131,7 +131,11 @@ def _padded(lines: list[str]) -> list[str]:
     return [line.ljust(max(map(len, lines))) for line in lines]
 
 
-def _footnotes(notes: list[str], shown: np.ndarray) -> dict[str, set[int]]:
+def _sentences(note: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=\S)", note) if note else []
+
+
+def _footnotes(notes: list[str], shown: np.ndarray, said: set[str]) -> dict[str, set[int]]:
     """Return each thing that the rows' notes say, once, with its rows. Those of the `shown` rows come first.
 
     Sentences that differ only in their numbers count as one, and those that always come together stay together.
@@ -142,7 +146,7 @@ def _footnotes(notes: list[str], shown: np.ndarray) -> dict[str, set[int]]:
     wordings: dict[tuple, list[str]] = defaultdict(list)
     rows_with: dict[tuple, set[int]] = defaultdict(set)
     for note, rows in rows_of.items():
-        for sentence in filter(None, re.split(r"(?<=\.) (?=\S)", note)):
+        for sentence in (sentence for sentence in _sentences(note) if sentence not in said):
             pattern = tuple(_NUMBER.split(sentence))
             wordings[pattern].append(sentence)
             rows_with[pattern] |= rows

@@ -111,7 +111,7 @@ def test_the_risk_gets_a_panel_that_the_bounds_do_not_flatten():
     alone, with_bounds = results.plot_risk().axes
     assert alone.get_ylim()[1] < 1.2 * results["exact_risk"].max()
     assert with_bounds.get_ylim()[1] > results["upper_bound"].max()
-    assert legend(results.plot_risk(bounds=False)) == ["exact"]
+    assert [len(axes.lines) for axes in results.plot_risk(bounds=False).axes] == [1]
 
 
 def test_a_bound_with_no_neighbours_is_marked():
@@ -201,3 +201,26 @@ def test_python_draws_into_the_users_axes_and_style_and_changes_nothing():
     assert axes.xaxis.label.get_fontsize() == 14
     with pytest.raises(InputError, match="Did you mean width"):
         results.plot_risk(widht=3)
+
+
+def test_a_minimum_norm_mean_that_cannot_be_trusted_gets_its_median():
+    results = run("d=20 n2=5 trials=20 task_pool=[2,4,16] solver=[sgd,min_norm]")
+    direct = results[results["solver"] == "min_norm"]
+    figure = results.plot_risk()
+    assert "Monte Carlo median" in legend(figure)
+    assert [list(line.get_ydata()) for line in figure.axes[0].lines if line.get_marker() == "*"] == [
+        direct["median_risk"].tolist()
+    ]
+    assert "median_risk" in results.summary_table()
+    assert "median_risk" not in small("task_pool=4").summary_table()
+
+
+def test_a_row_without_the_x_setting_runs_along_the_whole_axis():
+    results = run("d=20 trials=5 task_pool=16 T=[10,30,100] solver=[sgd,min_norm]")
+    (direct,) = results[results["solver"] == "min_norm"]["empirical_risk"]
+    drawn = [line.get_xydata().tolist() for line in results.plot_risk().axes[0].lines]
+    assert [[10, direct], [100, direct]] in drawn
+    assert results.versus(solver="min_norm")["T"].tolist() == [10, 30, 100]
+    with pytest.raises(InputError, match="T tells them apart"):
+        results.versus(solver="sgd")
+    assert len(results.versus(solver="sgd", best_over="T")) == 1
