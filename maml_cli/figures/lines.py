@@ -133,6 +133,8 @@ class Lines(Panels):
             for line, pen in enumerate(self._pens):
                 rows, x = self._placed(np.flatnonzero((self.panels.of_row == panel) & self._rows_of(line)), line)
                 ways = [way.take(rows) for way in quantity.ways]
+                if len(ways) > 1 and all(way.reliable.all() for way in ways):  # the means need no stand-in
+                    ways = [way for way in ways if way.role != "median"]
                 # Simulated points are joined only where no curve, and no median, leads the eye.
                 leaders = [way for way in ways if way.role in _LEADING and way.known.all()]
                 for way in ways:

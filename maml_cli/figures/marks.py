@@ -139,9 +139,7 @@ class Painter:
         }
         kinds = {_SIMULATED: (series.reliable, point), _UNRELIABLE: (~series.reliable, point | {"mfc": "white"})}
         if median:
-            kinds = {
-                _MEDIAN: (series.reliable, point | {"marker": "*", "markersize": _size(1.1), "markeredgewidth": 0})
-            }
+            kinds = {_MEDIAN: (series.reliable, point | {"marker": "+", "markersize": _size(1.3)})}
         for label, (where, style) in kinds.items():
             if (where := where & ~np.isnan(y)).any():
                 own = style if median else style | {"marker": pen.marker}

@@ -22,6 +22,7 @@ from maml_cli.figures.page import fitted, settable, text_width
 
 LARGEST_DRAWN = 1e100
 _HEADROOM = {"log": 100, "linear": 5}  # how far beyond the sound values an axis follows unstable or unreliable ones
+_ROUNDING_GAP = 14  # values this many decades below the next are zeros, as an interpolating fit's training loss is
 
 
 class Extent(NamedTuple):
@@ -83,7 +84,8 @@ def scale_y(panels: Sequence[Axes], extents: list[Extent], scale: str | None, le
     positive = y[(y > 0) & (y <= _HEADROOM["log"] * calm)]
     if not scale:
         wide = len(positive) and level != 0 and not (y < 0).any() and positive.max() >= 8 * positive.min()
-        scale = "log" if wide else "linear"
+        rounding = (np.diff(np.log10(np.sort(y[(y > 0) & sound]))) > _ROUNDING_GAP).any()
+        scale = "log" if wide and not rounding else "linear"
     if scale == "log" and len(positive):
         axes.set_ylim(_with_margin(max(positive.min(), 1e-100 * positive.max()), positive.max()))
         axes.set_yscale("log", nonpositive="mask")
@@ -102,11 +104,10 @@ def tick(axis: Axis, values: Floats | None = None) -> None:
         axis.set_minor_formatter(NullFormatter())
         if high > 1e3 * low:  # they would be a blur, and take longer than the rest of the picture
             axis.set_minor_locator(NullLocator())
-    places = np.empty(0) if values is None else axis.get_transform().transform(values[(values > 0) | (not logarithmic)])
-    if values is not None and 0 < len(places) == len(values) <= 6 and (np.diff(places) > 0.15 * np.ptp(places)).all():
+    if values is not None and _deserve_ticks(axis, values):
         axis.set_ticks(values, [*map(_number, values)])
         axis.set_ticks([], minor=True)
-    elif logarithmic and high < 100 * low:
+    elif logarithmic and high < 250 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 4 * low else MaxNLocator(4, steps=[1, 2, 5, 10]))
         plain = low > 1e-4 and high < 1e5
         axis.set_major_formatter(FuncFormatter(_number) if plain else LogFormatterSciNotation(minor_thresholds=(9, 9)))
@@ -115,6 +116,13 @@ def tick(axis: Axis, values: Floats | None = None) -> None:
         formatter = ScalarFormatter(useOffset=False, useMathText=True if not 3e-3 < max(-low, high) < 1e5 else None)
         formatter.set_powerlimits((-3, 5) if formatter.get_useMathText() else (-9, 9))
         axis.set_major_formatter(formatter)
+
+
+def _deserve_ticks(axis: Axis, values: Floats) -> bool:
+    if not 0 < len(values) <= 6 or any(float(f"{value:.2g}") != value for value in values):
+        return False
+    places = axis.get_transform().transform(values)
+    return bool(np.isfinite(places).all() and (np.diff(places) > 0.15 * np.ptp(places)).all())
 
 
 def _number(value: float, _position: int | None = None) -> str:

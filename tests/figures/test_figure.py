@@ -208,7 +208,7 @@ def test_a_minimum_norm_mean_that_cannot_be_trusted_gets_its_median():
     direct = results[results["solver"] == "min_norm"]
     figure = results.plot_risk()
     assert "Monte Carlo median" in legend(figure)
-    assert [list(line.get_ydata()) for line in figure.axes[0].lines if line.get_marker() == "*"] == [
+    assert [list(line.get_ydata()) for line in figure.axes[0].lines if line.get_marker() == "+"] == [
         direct["median_risk"].tolist()
     ]
     assert "median_risk" in results.summary_table()
