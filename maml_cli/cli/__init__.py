@@ -1,1 +1,1 @@
-"""Everything that knows Hydra: entry points, composition, sweeps, launchers, messages and exit codes."""
+"""The two commands: flags in, and messages and exit codes out. Nothing else in the package imports this."""

@@ -4,30 +4,35 @@ import argparse
 from typing import Any
 
 import yaml
+from hydra._internal import utils as hydra_utils
 from hydra.errors import HydraException
 
-from maml_cli.config import configs
-from maml_cli.config.composition import Command, Composition, compose
+from maml_cli.config import configs, hydra_keys
+from maml_cli.config.composition import Command, compose
+from maml_cli.config.defaults import options
 from maml_cli.config.interpolation import escaped, untied
-from maml_cli.config.nesting import jobs_config, nested
+from maml_cli.config.nesting import jobs_config
 from maml_cli.errors import InputError
+from maml_cli.model.settings import STEERING
+from maml_cli.request import Request
 
 
-def _job_config(composition: Composition, resolve: bool) -> dict[str, Any]:
-    jobs = [job.settings for job in composition.request.jobs]
+def _job_config(request: Request, resolve: bool) -> dict[str, Any]:
+    jobs = [job.settings for job in request.jobs]
     if resolve:  # a tie to a list stays, since two lists would be multiplied out
         jobs = [job | {key: end for key in job if not isinstance(end := untied(job, key), list)} for job in jobs]
-    finding = {"finding": composition.request.finding} if composition.request.finding else {}
-    return jobs_config(jobs) | nested(escaped(composition.run_values)) | finding
+    whole_run = {key: getattr(request, key) for key in STEERING} | request.figure.config()
+    return jobs_config(jobs) | escaped(whole_run) | ({"finding": request.finding} if request.finding else {})
 
 
 def show_config(command: Command, kind: str, package: str | None, resolve: bool) -> None:
     """Print the config that the run would use. Hydra's own would differ, since it never sees the typed settings."""
     composition = compose(command)
-    shown: Any = {"hydra": composition.hydra} if kind != "job" else {}
+    hydra = hydra_keys.shown(composition.hydra, composition.request, composition.families)
+    shown: Any = {"hydra": hydra} if kind != "job" else {}
     if kind != "hydra":
-        shown |= _job_config(composition, resolve)
-    for name in package.split(".") if package not in (None, "_global_") and package else ():
+        shown |= _job_config(composition.request, resolve)
+    for name in package.split(".") if package and package != "_global_" else ():
         if not isinstance(shown, dict) or name not in shown:
             raise InputError(f"--package {package}: this config has no such part, or it differs between the jobs.")
         shown = shown[name]
@@ -40,10 +45,15 @@ def show_config(command: Command, kind: str, package: str | None, resolve: bool)
 
 def show_info(command: Command, topic: str) -> None:
     composition = compose(command)
+    chosen = [
+        f"{group}={name}"
+        for group, name in composition.families.items()
+        if group in composition.hydra["runtime"]["choices"] and name in options(group, command.config_dir)
+    ]
     with configs.own_hydra() as hydra:
-        own = _job_config(composition, resolve=False)
+        own = _job_config(composition.request, resolve=False)
         root = configs.register_root(command.config_name, composition.for_hydra, command.config_dir, own)
-        hydra.show_info(topic, root, [*composition.for_hydra, *composition.chosen_options])
+        hydra.show_info(topic, root, [*composition.for_hydra, *chosen])
 
 
 def show_hydra_help(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +61,9 @@ def show_hydra_help(parser: argparse.ArgumentParser) -> None:
         hydra.hydra_help(None, parser, argparse.Namespace(overrides=[]))
 
 
-def complete_in_shell(command: Command) -> None:
+def complete_in_shell(command: Command, parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(config_name=None)
+    hydra_utils.get_args_parser = lambda: parser  # for the line being completed; Hydra's own fails on Python 3.14
     with configs.own_hydra() as hydra:
         try:
             hydra.shell_completion(

@@ -34,7 +34,7 @@ def _parser() -> Parser:
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("-m", "--multirun", action="store_true", help="Sweep over comma-separated values")
     mode("-r", "--run", action="store_true", help="Don't sweep; the default")
-    add("-cd", "--config-dir", "-cp", "--config-path", type=Path, help="Look for configs in this folder first")
+    add("-cd", "--config-dir", "-cp", "--config-path", help="Look for configs in this folder first")
     add("-cn", "--config-name", default="config", help="Start from this config")
     look = parser.add_mutually_exclusive_group().add_argument
     look("-c", "--cfg", choices=["job", "hydra", "all"], help="Show the config that the run would use")
@@ -56,7 +56,8 @@ def _run(arguments: list[str]) -> int:
 
     from maml_cli.config.composition import Command, make_request
 
-    command = Command(flags.overrides, arguments, flags.multirun, flags.config_dir, flags.config_name)
+    config_dir = user_path(flags.config_dir, "--config-dir") if flags.config_dir else None
+    command = Command(flags.overrides, arguments, flags.multirun, config_dir, flags.config_name)
     if (flags.package or flags.resolve) and not flags.cfg:
         raise InputError("--package and --resolve belong to --cfg. Add --cfg job.")
     if flags.cfg or flags.info or flags.shell_completion or flags.hydra_help:
@@ -80,7 +81,7 @@ def _inspect(command: "Command", flags: argparse.Namespace) -> None:
     elif flags.hydra_help:
         inspection.show_hydra_help(_parser())
     else:
-        inspection.complete_in_shell(command)
+        inspection.complete_in_shell(command, _parser())
 
 
 def _own_name() -> list[str]:

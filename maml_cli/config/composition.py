@@ -17,7 +17,6 @@ from maml_cli.config.defaults import (
     check_used,
     checked_value,
     flattened,
-    options,
     with_d_from_file,
 )
 from maml_cli.config.interpolation import CHOICES, Scope, untied
@@ -48,10 +47,9 @@ class Composition:
     """A request, and what --cfg and --info show beside it."""
 
     request: Request
-    run_values: Layer  # of the keys that belong to the whole run: steering, the figure and the report
-    hydra: dict[str, Any]
+    hydra: dict[str, Any]  # Hydra's node
     for_hydra: list[str]  # the overrides that Hydra composed with
-    chosen_options: list[str]  # those that would show it the families
+    families: dict[str, str]  # the options chosen for each group, over all jobs
 
 
 def make_request(command: Command) -> Request:
@@ -107,13 +105,8 @@ def compose(command: Command) -> Composition:
         launcher=hydra_keys.launcher(config.hydra.launcher, hydra, lookup),
         **steering,
     )
-    choices = {group: _across([job.settings for job in layered], key) for group, key in CHOICES.items()}
-    chosen = [
-        f"{group}={name}"
-        for group, name in choices.items()
-        if group in hydra["runtime"]["choices"] and name in options(group, command.config_dir)
-    ]
-    return Composition(request, values | steering, hydra_keys.shown(hydra, request, choices), for_hydra, chosen)
+    families = {group: _across([job.settings for job in layered], key) for group, key in CHOICES.items()}
+    return Composition(request, hydra, for_hydra, families)
 
 
 def _preset(command: Command) -> str | None:

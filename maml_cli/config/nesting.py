@@ -7,7 +7,7 @@ from maml_cli.config.interpolation import each_text, escaped
 from maml_cli.model.settings import GROUPS, SETTINGS, TIE
 
 
-def nested(values: Layer) -> dict[str, Any]:
+def _nested(values: Layer) -> dict[str, Any]:
     """Return dotted keys as sections, with a family under `name`."""
     config: dict[str, Any] = {}
     for key, value in values.items():
@@ -24,7 +24,7 @@ def jobs_config(jobs: list[Layer]) -> dict[str, Any]:
     jobs = [{key: each_text(_literal, job[key]) for key in SETTINGS if key in job} for job in jobs]
     varied = {key for job in jobs for key in job | jobs[0] if job.get(key, ...) != jobs[0].get(key, ...)}
     varied |= {key for key in SETTINGS if key.partition(".")[0] in varied}
-    config = nested({key: value for key, value in jobs[0].items() if key not in varied})
+    config = _nested({key: value for key, value in jobs[0].items() if key not in varied})
     if varied:
         config["cases"] = [{key: value for key, value in job.items() if key in varied} for job in jobs]
     return config

@@ -26,6 +26,8 @@ def _names(value: Any) -> list[str]:
     if isinstance(value, str):
         value = formula.split(re.sub(r"^\[(.*)\]$", r"\1", value.strip()))
     items = value if isinstance(value, list | tuple) else [value]
+    for item in items:
+        formula.check_commas(str(item))
     return list(dict.fromkeys(name for item in items if (name := str(item).strip("\"' "))))
 
 

@@ -39,6 +39,8 @@ def test_a_missing_comma_is_refused():
     for value in ("[0, 0.1 -0.1]", "[1 +2]", "[0.1 0.2]", "-0.5 -0.25", "[1/trace -1/trace]", "[0,,1]", "[0,1,]"):
         with pytest.raises(InputError, match="comma"):
             maml_cli.run(f"beta_tr={value}")
+    with pytest.raises(InputError, match="comma"):
+        maml_cli.run("figure.slope=[-1 -2]")
 
 
 def test_arithmetic_is_no_missing_comma():
@@ -198,3 +200,8 @@ def test_layering_refuses_and_imports_little():
     source = "import sys, maml_cli.config.defaults as d; d.layered({}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True).stdout.split()
     assert not {"hydra", "omegaconf", "pandas"} & set(loaded)
+
+
+def test_the_library_doesnt_go_through_the_command():
+    source = "import sys, maml_cli; maml_cli.run(dry_run=True); sys.exit('maml_cli.cli' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", source], capture_output=True).returncode == 0
