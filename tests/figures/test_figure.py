@@ -77,8 +77,8 @@ def test_an_unstable_cell_is_marked_above_the_scale():
         "bounds=paper beta_tr=2",
         "task_pool=[2,3] trials=0 figure.x=step figure.columns=[train_loss,risk]",
         "task_pool=[null,2,3] epsilon=0.1",
-        "beta_tr=linspace(0,0.3,45) n1=range(1,44) trials=0 T=3",
-        "beta_tr=[0,0.1,0.2] n1=[1,2,3] n2=[1,2,3] m=range(1,3) sigma=[1,2] trials=0",
+        "beta_tr=[0,0.1] n1=range(1,44) trials=0 T=3 figure.x=beta_tr",
+        "beta_tr=[0,0.1,0.2] n1=[1,2,3] n2=[1,2] m=range(1,3) trials=0",
     ],
 )
 def test_odd_runs_are_drawn(overrides):

@@ -94,7 +94,7 @@ def test_theory_alone_is_compared_and_keeps_its_digits():
 
 
 def test_the_best_is_the_least_exact_test_loss_and_not_the_least_risk():
-    results = run(f"{SMALL} m=4 beta_te=[0,0.15,0.3] n1=[5,25] n2=30-n1 sigma=[0.5,2]")
+    results = run(f"{SMALL} m=4 beta_te=[0,0.15,0.3] n1=[5,25] n2=30-n1 sigma=[0.5,8]")
     best = results.best_over("beta_te", "n1")
     by_loss, by_risk = (results.groupby("sigma")[name].idxmin() for name in ("exact_test_loss", "exact_risk"))
     assert sorted(best["process"]) == sorted(results["process"][by_loss]) != sorted(results["process"][by_risk])
