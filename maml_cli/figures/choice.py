@@ -118,7 +118,10 @@ class FigureChoice:
         _settings, "KEYS", "of the rows that differ only in these, keep the one with the least test loss", "report"
     )
     versus: str | None = _option(
-        _versus, "KEY=VALUE", "compare each row's test loss with that of its like with this value", "report"
+        _versus,
+        "KEY=VALUE",
+        "set each row's test loss against the row that has this value and is otherwise alike",
+        "report",
     )
     x: str | None = _option(_axis, "KEY", "the x axis: a setting, a formula of columns, or step for learning curves")
     lines: list[str] | None = _option(_settings, "KEYS", "settings that get a line for each value")

@@ -108,7 +108,7 @@ class HeatMap(Panels):
         if (
             words
             or not np.isfinite(values).all()
-            or (axis.keys and len(centres) > len(grouped(self.view, axis.keys)[1]))
+            or (axis.keys and len(centres) != len(grouped(self.view, axis.keys)[1]))
         ):
             values, words = axis.categories(self.view)
             centres, scale = np.unique(values), "linear"

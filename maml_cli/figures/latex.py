@@ -27,6 +27,13 @@ class _Side(NamedTuple):
     place_of: np.ndarray
 
 
+class _Block(NamedTuple):
+    """A run of rows under one title: the entries by row and column."""
+
+    title: str
+    entries: dict[tuple[int, int], str]
+
+
 def latex(view: View, choice: FigureChoice) -> str:
     if "step" in choice.names("x"):  # a table holds the ends of the curves
         choice = replace(choice, x=None, lines=None)
@@ -35,53 +42,45 @@ def latex(view: View, choice: FigureChoice) -> str:
 
 
 def _tabular(layout: Layout, choice: FigureChoice) -> str:
-    view = layout.view
-    quantities = choice.columns or (layout.quantities if layout.y or (choice.best_over and not view.baseline) else None)
-    down = _along(view, layout.x)
-    across = _along(view, layout.y or Axis("".join(layout.lines[:1]) if len(layout.lines) == 1 else "", layout.lines))
-    pivoted = bool(layout.y or layout.lines)
+    """With one line, each result is a column. With several, each is a block of rows."""
+    view, pivoted = layout.view, bool(layout.y or layout.lines)
+    as_drawn = layout.y or (choice.best_over and not view.baseline)
+    quantities = choice.columns or (layout.quantities if as_drawn else None)
     ways = summary.columns(view, quantities, bounds=not pivoted if choice.bounds is None else choice.bounds)
+    down = _along(view, layout.x)
+    across = _along(view, layout.y or Axis(layout.lines[0] if len(layout.lines) == 1 else "", layout.lines))
     if len(across.names) > max(_MOST_ACROSS, len(down.names)):
         down, across = across, down
+
     panel_of, firsts = grouped(view, layout.panels)
-    panels = labels.names([view.given[cell] for cell in firsts], layout.panels)
+    winners, blocks = view.flags("is_best"), []
+    for panel, name in enumerate(labels.names([view.given[cell] for cell in firsts], layout.panels)):
+        for number, way in enumerate(ways):
+            if pivoted or number == 0:
+                blocks.append(_Block(", ".join(filter(None, [_title(way) * pivoted, name])), {}))
+            for cell in np.flatnonzero((panel_of == panel) & way.known).tolist():
+                place = down.place_of[cell], across.place_of[cell] if pivoted else number
+                blocks[-1].entries[place] = (
+                    rf"{{\boldmath {_entry(way, cell)}}}" if winners[cell] else _entry(way, cell)
+                )
 
-    count = len(across.names if pivoted else ways)
-    blocks = []
-    for panel, name in enumerate(panels):
-        for way in ways if pivoted else [None]:
-            entries: dict[int, list[str]] = {}
-            for cell in np.flatnonzero(panel_of == panel).tolist():
-                row = entries.setdefault(down.place_of[cell], [""] * count)
-                if way is None:
-                    row[:] = [_entry(column, cell) for column in ways]
-                else:
-                    row[across.place_of[cell]] = _entry(way, cell)
-            title = ", ".join(filter(None, [_title(way) if way else "", name]))
-            lines = [_row(tex.for_latex(down.names[place]), *row) for place, row in sorted(entries.items()) if any(row)]
-            blocks += [
-                [r"\midrule", *[_spanning(count + 1, rf"\emph{{{tex.for_latex(title)}}}")] * bool(title), *lines]
-            ] * bool(lines)
+    notes = ["Bold: the least test loss."] * bool(winners.any()) + [*map(tex.for_latex, view.remarks)]
+    return _typeset(down, across if pivoted else _Side("", [*map(_heading, ways)], across.place_of), blocks, notes)
 
-    head = [_row(*map(tex.for_latex, [down.heading, *(across.names if pivoted else map(_heading, ways))]))]
-    if pivoted and across.heading:
-        head = [
-            _row("", _multicolumn(count, "c", tex.for_latex(across.heading))),
-            rf"\cmidrule(l){{2-{count + 1}}}",
-            *head,
-        ]
-    body = [line for block in blocks for line in block]
-    notes = [f"${{}}{_DAGGER}$ {summary.DOUBT_MEANING}"] * any(_DAGGER in line for line in body)
-    foot = [_spanning(count + 1, rf"\footnotesize {note}") for note in [*notes, *map(tex.for_latex, view.remarks)]]
-    lines = [
-        rf"\begin{{tabular}}{{l{'r' * count}}}",
-        r"\toprule",
-        *head,
-        *body,
-        r"\bottomrule",
-        *foot,
-        r"\end{tabular}",
-    ]
+
+def _typeset(down: _Side, across: _Side, blocks: list[_Block], notes: list[str]) -> str:
+    count = len(across.names)
+    lines = [rf"\begin{{tabular}}{{l{'r' * count}}}", r"\toprule"]
+    if across.heading:
+        lines += [_row("", _multicolumn(count, "c", tex.for_latex(across.heading))), rf"\cmidrule(l){{2-{count + 1}}}"]
+    lines.append(_row(*map(tex.for_latex, [down.heading, *across.names])))
+    for title, entries in (block for block in blocks if block.entries):
+        lines += [r"\midrule", *[_spanning(count + 1, rf"\emph{{{tex.for_latex(title)}}}")] * bool(title)]
+        for row in sorted({row for row, _ in entries}):
+            lines.append(_row(tex.for_latex(down.names[row]), *(entries.get((row, i), "") for i in range(count))))
+    if any(_DAGGER in line for line in lines):
+        notes = [f"${{}}{_DAGGER}$ {summary.DOUBT_MEANING}", *notes]
+    lines += [r"\bottomrule", *(_spanning(count + 1, rf"\footnotesize {note}") for note in notes), r"\end{tabular}"]
     return "\n".join(lines) + "\n"
 
 

@@ -143,9 +143,11 @@ def _axis(view: View, text: str, free: list[str], may_claim_any: bool, chosen: b
     if "step" in _names(text):
         return Axis(text, [])
     keys = [text] if text in SETTINGS else []
-    if text not in view.axes:  # it follows from a swept setting, as a formula does
-        inside = {name for part in _names(text) for name in [part, *_names(view.given[0].get(part))]}
-        sources = [key for key in free if key in inside] or (free if may_claim_any and text else [])
+    if text and text not in view.axes and len(set(Axis(text, keys).positions(view)[0])) > 1:
+        # It follows from a swept setting, as a formula does.
+        formulas = [view.given[0].get(name) for name in _names(text) if name in SETTINGS and SETTINGS[name].numeric]
+        inside = {name for part in (text, *formulas) for name in _names(part)}
+        sources = [key for key in free if key in inside] or (free if may_claim_any else [])
         if sources:
             keys = [max(sources, key=lambda key: (key != "seed", _count(view, [key])))]
             free.remove(keys[0])

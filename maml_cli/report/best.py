@@ -49,6 +49,8 @@ class Picker:
             doubtful = doubtful | (from_trials & ~self._reliable[rows])
         order = np.argsort(losses, kind="stable")
         notes = self._doubts(rows[order], losses[order], doubtful[order], by_simulation)
+        if by_simulation and len(rows) > 1 and self._tables.records[rows[order[0]]].trials < 4:
+            notes.append("Picking on half the trials leaves too few to measure the winner. Give more trials.")
         if len(rows) < len(group):
             notes.append(f"Of the {len(group)} candidates, {len(group) - len(rows)} had no test loss.")
         return Pick(int(rows[order[0]]), len(rows), by_simulation and len(rows) > 1, " ".join(notes))

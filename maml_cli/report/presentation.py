@@ -10,6 +10,7 @@ import pandas as pd
 from maml_cli.errors import InputError
 from maml_cli.figures.choice import TABLE_FILES, FigureChoice, Spelling, as_key
 from maml_cli.figures.latex import latex
+from maml_cli.model.settings import SETTINGS
 from maml_cli.report import summary
 from maml_cli.report.best import best
 from maml_cli.report.tables import Tables
@@ -61,14 +62,19 @@ class Report:
 
     @cached_property
     def shown(self) -> View:
-        """The rows of the picture and the tables. A single winner is shown among the rows that it beat."""
+        """The rows of the picture and the tables. Winners stand alone only if they make lines or a map.
+
+        A single winner, or winners that differ in a word such as the learner, are marked among the rows that they beat.
+        """
         if self.comparison and self.comparison.records:
             return self.comparison
         everything = View.of(self.tables)
         if not (self.best and self.best.records):
             return everything
-        placed = set(self.choice.names("x", "lines", "panels", "heatmap")).intersection(self.choice.best_over or ())
-        if len(self.best.records) > 1 and not placed:
+        over = self.choice.best_over or []
+        placed = set(over).intersection(self.choice.names("x", "lines", "panels", "heatmap"))
+        numeric = all(SETTINGS[key].numeric for key in over)
+        if not placed and (self.choice.heatmap or (numeric and len(self.best.records) > 1)):
             return self.best
         winners = set(map(id, self.best.records))
         is_best = [id(record) in winners for record in everything.records]
