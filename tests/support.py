@@ -63,6 +63,14 @@ def command(arguments, folder=None, *, code=0, plot=False, env=None, **options):
     return done
 
 
+def report(*arguments, code=0):
+    """Run maml-report, and check its exit code."""
+    done = subprocess.run([BIN / "maml-report", *arguments], capture_output=True, text=True, timeout=200)
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
 def start(arguments, folder=None, **options):
     """Start maml-run in a process group of its own, as a shell would."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

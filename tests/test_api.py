@@ -1,9 +1,11 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import maml_cli
 from tests.support import SMALL, command, run, table, tables_text
@@ -42,6 +44,53 @@ def test_a_run_from_arrays_can_be_replayed_and_resumed():
     first = run(SMALL, spectrum=np.linspace(0.01, 0.3, 12), target={"q": 0}, output="first", plot=False)
     assert first.folder == Path("first")
     assert "Reused 6 of 6" in command("-cd first -cn replay resume=first", "second").stdout
+    assert tables_text("first") == tables_text("second")
+
+
+def test_load_gives_what_run_returned():
+    first = run("d=12 T=30", trials=[2, 6], spectrum=["logdecay", "isotropic"], output="run", plot=False)
+    loaded = maml_cli.load("run")
+    assert (type(loaded), loaded.folder, loaded.messages) == (type(first), first.folder, [])
+    assert loaded.equals(first)
+    assert loaded.curves.equals(first.curves)
+    assert loaded.trial_risks.equals(first.trial_risks)
+    assert [path.name for path in Path().iterdir()] == ["run"]
+
+
+def test_a_result_is_displayed_by_what_varies_and_its_risks():
+    results = run(SMALL, beta_tr=[0, 0.1])
+    results["mine"] = 7
+    shown = repr(results).splitlines()[0].split()
+    assert shown[:4] == ["beta_tr", "empirical_risk", "empirical_risk_se", "exact_risk"]
+    assert shown[-1] == "mine"
+    assert re.findall("<th>([a-z_]+)</th>", results._repr_html_()) == shown
+    assert list(results).index("seed") < list(results).index("empirical_risk")
+
+
+def test_a_list_of_arrays_is_a_sweep_and_a_list_of_lists_a_matrix():
+    np.savetxt("third.txt", [0.5, 0.25])
+    swept = run(spectrum=[np.array([1, 0.5, 0.25]), np.eye(2), Path("third.txt")], trials=0)
+    assert swept["spectrum.path"].tolist() == ["<array 1>", "<array 2>", "third.txt"]
+    assert (swept["d"].tolist(), swept["trace"].tolist()) == ([3, 2, 2], [1.75, 2, 0.75])
+    assert run(spectrum=[np.array([1, 0.5]), np.array([1, 0.25])], trials=0)["trace"].tolist() == [1.5, 1.25]
+    assert run(spectrum=[[2, 1], [1, 2]], trials=0)["lambda_1"].tolist() == [pytest.approx(3)]
+    for spectrum, cause in ((list(np.eye(2)), "may be a sweep"), (["isotropic", np.ones(2)], "cases")):
+        with pytest.raises(maml_cli.InputError, match=cause):
+            run(spectrum=spectrum)
+
+
+def test_cases_hold_arrays_paths_and_dicts_and_can_be_replayed():
+    np.savetxt("w.txt", [1.0, 2.0])
+    cases = [
+        {"spectrum": np.array([0.5, 0.25]), "target": Path("w.txt")},
+        {"spectrum": {"name": "polynomial", "q": 3}, "d": 5, "beta_tr": np.array([0, 0.1])},
+        {"data": "file", "data_path": np.random.default_rng(0).random((9, 3))},
+    ]
+    results = run(cases=cases, T=9, trials=2, output="first", plot=False)
+    alone = pd.concat([run(T=9, trials=2, **case) for case in cases])
+    assert dict(results[["process", "empirical_risk"]].values) == dict(alone[["process", "empirical_risk"]].values)
+    Path("w.txt").unlink()
+    assert "Reused 8 of 8" in command("-cd first -cn replay resume=first", "second").stdout
     assert tables_text("first") == tables_text("second")
 
 

@@ -202,6 +202,15 @@ class FigureChoice:
             for name in absent.intersection(self.names(option)):
                 raise InputError(f"{spell(option)}={name}: no cell has this setting. Choose another.")
 
+    def check_steps(self, has_curves: bool, spell: Spelling = str) -> None:
+        """Refuse an axis of steps where only the last was computed."""
+        for option in () if has_curves else ("x", "heatmap"):
+            if "step" in self.names(option):
+                raise InputError(
+                    f"{spell(option)}=step needs learning curves, which curves=false leaves out. "
+                    "Run with curves=true; resume reuses every trial."
+                )
+
     def check(self, given: Sequence[Given], settings: Sequence[Given], spell: Spelling = str) -> None:
         """Refuse options that don't go together, and a comparison that these cells don't allow."""
         for name in set(self.names("x", "heatmap", "columns")).intersection(COMPARED) if not self.versus else ():

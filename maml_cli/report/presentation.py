@@ -35,6 +35,7 @@ class Report:
         """Lay the options that were typed over a run's own, and refuse what these rows don't allow."""
         given, settings = [record.given for record in tables.records], [record.settings for record in tables.records]
         typed.check_present(settings, spell)
+        typed.check_steps(tables.has_curves, spell)
         dropped = None
         try:
             saved.check(given, settings, as_key)

@@ -1,20 +1,12 @@
 import csv
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from maml_cli.store.trials import Trials
-from tests.support import BIN, DATA, SMALL, command, fingerprint, run, table, tables_text
-
-
-def report(*arguments, code=0):
-    done = subprocess.run([BIN / "maml-report", *arguments], capture_output=True, text=True, timeout=200)
-    assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
+from tests.support import SMALL, report, run, table, tables_text
 
 
 def test_merging_counts_no_trial_twice():
@@ -96,15 +88,3 @@ def test_a_later_format_is_refused():
     run(trials=0, output="run", plot=False)
     Path("run/run.json").write_text('{"format_version": 99}')
     assert "Upgrade" in report("run", code=2).stderr
-
-
-def test_a_folder_of_format_1_opens_whole_and_its_numbers_stand():
-    old = DATA / "format_1"
-    before = fingerprint(old)
-    report(old, "-o", "merged")
-    assert tables_text("merged") == tables_text(old)
-    assert "Reused 8 of 8" in command(["-cd", old, "-cn", "replay", f"resume={old}"], "resumed").stdout
-    command(["-cd", old, "-cn", "replay"], "again")
-    assert table("again", "trials")["process"].equals(table(old, "trials")["process"])
-    assert table("again", "trials")["risk"].tolist() == pytest.approx(table(old, "trials")["risk"].tolist(), rel=1e-12)
-    assert fingerprint(old) == before

@@ -1,0 +1,99 @@
+"""Folders that earlier releases wrote open whole, and are never changed."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import maml_cli
+from maml_cli.model.optimisers import SOLVERS
+from maml_cli.model.settings import SETTINGS
+from maml_cli.store.folder import FORMAT_VERSION, RunFolder
+from maml_cli.store.migrations import migrate
+from tests.support import DATA, SMALL, command, fingerprint, report, run, table
+
+FOLDERS = sorted(DATA.glob("format_*"))
+FIRST = DATA / "format_1"
+# The cells of format_1, without its learners and pools.
+LIKE_FIRST = {"d": 4, "T": 3, "trials": 2, "alpha": "0.5/n2", "plot": False}
+LIKE_FIRST["target"] = np.load(next(FIRST.glob("inputs/*.npy")))
+
+
+def exactly(folder, name):
+    return pd.read_csv(Path(folder, f"{name}.csv"), float_precision="round_trip")
+
+
+@pytest.mark.parametrize("old", FOLDERS, ids=lambda folder: folder.name)
+def test_every_old_number_stands_in_a_report_and_in_load(old):
+    before = fingerprint(old)
+    report(old, "-o", "merged")
+    loaded = maml_cli.load(old)
+    for name, frame in (("results", loaded), ("curves", loaded.curves), ("trials", loaded.trial_risks)):
+        written = exactly(old, name).drop(columns=["mc_reliable", "note"], errors="ignore")
+        assert exactly("merged", name)[written.columns].equals(written)
+        numbers = written.select_dtypes("number").dropna(axis=1, how="all")
+        np.testing.assert_array_equal(frame[numbers.columns].to_numpy(float, na_value=np.nan), numbers)
+    assert all(map(str.startswith, loaded["note"], table(old)["note"].fillna("")))
+    assert fingerprint(old) == before
+
+
+@pytest.mark.parametrize("old", FOLDERS, ids=lambda folder: folder.name)
+def test_a_process_that_keeps_its_id_keeps_its_trials(old):
+    before, saved = fingerprint(old), table(old, "trials")
+    command(["-cd", old, "-cn", "replay"], "again")
+    both = saved.merge(table("again", "trials"), on=["process", "trial"])
+    assert len(both) == (4 if old == FIRST else len(saved))  # iMAML was scored another way in format 1
+    assert both["risk_y"].tolist() == pytest.approx(both["risk_x"].tolist(), rel=1e-12, nan_ok=True)
+    said = command(["-cd", old, "-cn", "replay", f"resume={old}"], "resumed").stdout
+    assert f"Reused {len(both)} of {len(saved)}" in said
+    assert fingerprint(old) == before
+
+
+def test_format_1_shows_newer_settings_as_neutral_and_vouches_only_for_what_it_checked():
+    old = maml_cli.load(FIRST)
+    new = run(learner=["maml", "imaml"], task_pool=[None, 2], **LIKE_FIRST)
+    settings = [key for key in new if key in SETTINGS and key != "target.path"]
+    assert old[settings].equals(new[settings])
+    assert old["mc_reliable"].tolist() == [True, False, False, False]
+    assert old["note"].str.contains("Nothing checked").tolist() == [False, True, True, True]
+
+
+def test_a_newer_setting_that_the_solver_doesnt_read_stays_blank():
+    (sgd,) = run(SMALL, trials=0)._tables.records
+    older = {key: value for key, value in sgd.settings.items() if key != "momentum"}
+    direct = {key: value for key, value in older.items() if key not in SOLVERS["min_norm"].unread}
+    records = [replace(sgd, settings=older), replace(sgd, settings=direct | {"solver": "min_norm"})]
+    migrated = migrate(records, FORMAT_VERSION, set(SETTINGS) - {"momentum"})
+    assert [record.settings.get("momentum") for record in migrated] == [0, None]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_old_and_new_rows_of_one_process_keep_the_fuller_theory(order):
+    new = run(task_pool=2, output="new", curves=False, **LIKE_FIRST | {"trials": 1})
+    merged = maml_cli.load(*[FIRST, "new"][::order])
+    assert len(merged) == 4
+    (row,) = merged[merged["process"] == new["process"][0]].to_dict("records")
+    assert row["alpha_stable"] == new["alpha_stable"][0] > 0
+    assert row["empirical_risk"] == exactly(FIRST, "results")["empirical_risk"][1]
+    assert "Nothing checked" not in row["note"]
+    assert len(merged.curves) == 12
+
+
+def test_old_and_new_processes_with_the_same_settings_are_told_apart():
+    run(learner="imaml", output="new", **LIKE_FIRST)
+    report(FIRST, "new", "-o", "merged", "--table", "latex")
+    for merged in (maml_cli.load("merged"), maml_cli.load("merged", FIRST, "new")):
+        twins = merged[(merged["learner"] == "imaml") & merged["task_pool"].isna()]
+        assert len(merged) == 5
+        assert twins["moment_samples"].isna().tolist() == [True, False]
+        assert twins["note"].str.count("earlier release").tolist() == [1, 0]
+        assert "moment_samples" in merged._tables.axes
+
+
+def test_a_folder_without_its_run_json_is_known_by_its_cells():
+    shutil.copytree(FIRST, "bare", ignore=shutil.ignore_patterns("run.json"))
+    assert maml_cli.load("bare").equals(maml_cli.load(FIRST))
+    assert RunFolder.open(Path("bare")).read_records()[0].origin == 1
