@@ -94,6 +94,7 @@ def compose(command: Command) -> Composition:
 
     typed = FigureChoice.from_keys({key: values.get(key) for key in sweep.typed})
     typed.check_present([job.settings for job in jobs], as_key)
+    typed.check_steps(steering["curves"], as_key)
     request = Request(
         jobs=jobs,
         arguments=command.arguments,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from maml_cli.store.files import atomic, encoded
 
-_ROWS = 50_000  # formatted at a time
+_ROWS = 10_000  # formatted at a time
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

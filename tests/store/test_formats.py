@@ -23,7 +23,8 @@ LIKE_FIRST["target"] = np.load(next(FIRST.glob("inputs/*.npy")))
 
 
 def exactly(folder, name):
-    return pd.read_csv(Path(folder, f"{name}.csv"), float_precision="round_trip")
+    """Return a table as the text of its cells."""
+    return pd.read_csv(Path(folder, f"{name}.csv"), dtype=object)
 
 
 @pytest.mark.parametrize("old", FOLDERS, ids=lambda folder: folder.name)
@@ -34,8 +35,8 @@ def test_every_old_number_stands_in_a_report_and_in_load(old):
     for name, frame in (("results", loaded), ("curves", loaded.curves), ("trials", loaded.trial_risks)):
         written = exactly(old, name).drop(columns=["mc_reliable", "note"], errors="ignore")
         assert exactly("merged", name)[written.columns].equals(written)
-        numbers = written.select_dtypes("number").dropna(axis=1, how="all")
-        np.testing.assert_array_equal(frame[numbers.columns].to_numpy(float, na_value=np.nan), numbers)
+        numbers = table(old, name).select_dtypes("number").dropna(axis=1, how="all").columns
+        np.testing.assert_array_equal(frame[numbers].to_numpy(float, na_value=np.nan), written[numbers].map(float))
     assert all(map(str.startswith, loaded["note"], table(old)["note"].fillna("")))
     assert fingerprint(old) == before
 
@@ -77,7 +78,7 @@ def test_old_and_new_rows_of_one_process_keep_the_fuller_theory(order):
     assert len(merged) == 4
     (row,) = merged[merged["process"] == new["process"][0]].to_dict("records")
     assert row["alpha_stable"] == new["alpha_stable"][0] > 0
-    assert row["empirical_risk"] == exactly(FIRST, "results")["empirical_risk"][1]
+    assert row["empirical_risk"] == float(exactly(FIRST, "results")["empirical_risk"][1])
     assert "Nothing checked" not in row["note"]
     assert len(merged.curves) == 12
 
