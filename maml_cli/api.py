@@ -53,10 +53,7 @@ class Results(pd.DataFrame):
         filled = [name for name in _HEADLINE if name in self and (self[name].notna() & (self[name] != "")).any()]
         own = {*SETTINGS, *(f"{key}_expr" for key in SETTINGS), "process", *COLUMNS}
         shown = pd.DataFrame(self[[*varying, *filled, *(name for name in self if name not in own)]])
-        return (
-            shown,
-            f"{len(self):,} row(s); {shown.shape[1]} of {self.shape[1]} columns are shown, and .columns lists all.",
-        )
+        return shown, f"{len(self):,} row(s); {shown.shape[1]} of {self.shape[1]} columns are shown. See .columns."
 
     def __repr__(self) -> str:
         shown, footer = self._headline()

@@ -12,7 +12,7 @@ from maml_cli.report.tables import Tables
 from maml_cli.runner import compute
 from maml_cli.runner.plan import Plan
 from maml_cli.runner.threads import Stop
-from maml_cli.store.folder import RunFolder, log_path, write_log
+from maml_cli.store.folder import RunFolder
 from maml_cli.store.records import Record
 from maml_cli.store.replay import write_replay
 from maml_cli.store.trials import Trials
@@ -67,7 +67,7 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
             try:
                 outcome.tables.write(run.path, request.directions)
                 for job, text in outcome.failures.items():
-                    write_log(run.path, job, text)
+                    run.write_log(job, text)
                 if not outcome.problems:
                     run.finish(outcome.finished)
                     outcome.saved = True
@@ -77,7 +77,7 @@ def execute(plan: Plan, reporter: Reporter, launch: Launch | None = None) -> Out
         _present(outcome, plan, folder)
     for job, text in sorted(outcome.failures.items()):
         name = f"Job {job} ({request.jobs[job].label})" if request.jobs[job].label else f"Job {job}"
-        log = f" See {log_path(folder, job)}" if folder else ""
+        log = f" See {run.log_path(job)}" if run else ""
         outcome.problems.append(f"{name} failed: {text.strip().splitlines()[-1].rstrip('.')}.{log}")
     return outcome
 

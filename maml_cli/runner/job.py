@@ -21,7 +21,7 @@ from maml_cli.model.cell import Cell
 from maml_cli.runner import compute, machine
 from maml_cli.runner.threads import Stop
 from maml_cli.simulation.batches import batches
-from maml_cli.store.folder import write_log
+from maml_cli.store.folder import RunFolder
 from maml_cli.store.trials import Trials
 
 _HEARTBEAT_SECONDS = 0.5
@@ -81,6 +81,7 @@ class Assignment:
 
         # Slurm sends SIGTERM before it preempts. A job that ended then would not be requeued by submitit.
         hearing = nullcontext() if self.on_slurm else stop.on_signals()
+        run = RunFolder(self.folder)
         try:
             with hearing, threadpool_limits(1, user_api="blas"):
                 requeued = signals.has_started(self.job)
@@ -88,16 +89,16 @@ class Assignment:
                 workers = self.workers or machine.cores()
                 signals.mark(self.job, "alive").write_text(f"{workers} thread(s)\n")
                 work = batches(self.cells, self._with_saved_trials() if requeued else self.have, workers)
-                causes = {} if stop or not work else compute.simulate(work, Trials(self.folder), workers, stop, beat)
+                causes = {} if stop or not work else compute.simulate(work, run.trial_writer(), workers, stop, beat)
             if causes:
-                write_log(self.folder, self.job, "".join(dict.fromkeys(causes.values())))
+                run.write_log(self.job, "".join(dict.fromkeys(causes.values())))
         except Exception:
-            write_log(self.folder, self.job, traceback.format_exc())
+            run.write_log(self.job, traceback.format_exc())
         signals.mark(self.job, "ended").touch()
 
     def _with_saved_trials(self) -> dict[str, Ints]:
         saved = Trials()
-        saved.load(self.folder, {cell.process: cell.trials for cell in self.cells})
+        RunFolder(self.folder).read_trials(saved, {cell.process: cell.trials for cell in self.cells})
         return {process: np.union1d(numbers, saved.numbers(process)) for process, numbers in self.have.items()}
 
     def checkpoint(self) -> Any:

@@ -18,7 +18,7 @@ from maml_cli.runner.launchers import HydraProcess, SlurmArray
 from maml_cli.runner.plan import Plan
 from maml_cli.runner.threads import Stop
 from maml_cli.simulation.batches import fullest
-from maml_cli.store.folder import log_path
+from maml_cli.store.folder import RunFolder
 from maml_cli.store.trials import Trials
 
 _POLL_SECONDS, _LOAD_SECONDS = 0.1, 1.0
@@ -45,14 +45,14 @@ def launch(plan: Plan, folder: Path, store: Trials, stop: Stop, progress: Progre
             time.sleep(_POLL_SECONDS)
             if (now := time.monotonic()) >= next_load:
                 next_load = now + _LOAD_SECONDS
-                store.load(folder, plan.wanted)
+                RunFolder(folder).read_trials(store, plan.wanted)
                 progress((store.count() - before) / missing)
     finally:
         try:
             _let_jobs_save(signals, jobs)
         finally:  # even on a full disk
             launcher.close()
-        store.load(folder, plan.wanted)
+        RunFolder(folder).read_trials(store, plan.wanted)
 
     undone = {point.job for point in plan.points if not (stop or store.has(point.cell.process, point.cell.trials))}
     if undone and not any(map(signals.has_started, jobs)):
@@ -74,7 +74,7 @@ def _let_jobs_save(signals: Signals, jobs: list[int]) -> None:
 
 
 def _cause(folder: Path, job: int) -> str:
-    log = log_path(folder, job)
+    log = RunFolder(folder).log_path(job)
     return log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
 
 

@@ -22,6 +22,7 @@ from maml_cli.theory import coverage
 
 # Bytes held for each row of the tables, for each direction of the theory, and by the libraries.
 _ROW_BYTES, _TRIAL_BYTES, _DIRECTION_BYTES, _BASE_BYTES = 1500, 100, 400, 3 * 10**8
+_CELL_BYTES = 10_000  # of a cell's settings and its record
 _THEORY_THREADS_FROM = 2000  # steps or directions; below, the theory is mostly Python, which threads slow
 
 
@@ -99,7 +100,7 @@ def _nodes(cell: Cell) -> int:
 
 
 def _table_bytes(cells: list[Cell], by_direction: bool, curves: bool) -> int:
-    total = _BASE_BYTES
+    total = _BASE_BYTES + _CELL_BYTES * len(cells)
     for cell in cells:
         trial = _TRIAL_BYTES + 3 * 8 * len(cell.measures) * len(cell.steps)
         total += _ROW_BYTES * (len(cell.steps) if curves else 1) + cell.trials * trial

@@ -22,20 +22,9 @@ from maml_cli.store.trials import Trials
 
 _MANIFEST, _CELLS = "run.json", "cells.npz"
 _OUTPUTS = Path("outputs")
-_OWN_NAMES = [
-    PARTS,
-    _MANIFEST,
-    "replay.yaml",
-    _CELLS,
-    "inputs",
-    "launcher",
-    "table.md",
-    "table.tex",
-    "best.csv",
-    "comparison.csv",
-    "caption.txt",
-]
-_OWN_NAMES += ["results.csv", "curves.csv", "trials.csv", "directions.csv", "risk.png", "risk.pdf", "risk.svg"]
+_OWN_NAMES = [PARTS, _MANIFEST, _CELLS, "replay.yaml", "inputs", "launcher", "table.md", "table.tex", "caption.txt"]
+_OWN_NAMES += [f"{table}.csv" for table in ("results", "curves", "trials", "directions", "best", "comparison")]
+_OWN_NAMES += ["risk.png", "risk.pdf", "risk.svg"]
 _PACKAGES = ("maml-run", "hydra-core", "omegaconf", "numpy", "numba", "pandas", "matplotlib")
 # What is read back from run.json. Each may be absent.
 _MANIFEST_TYPES = {"format_version": int, "axes": list, "cells": int, "curves": bool, "figure": dict}
@@ -141,6 +130,13 @@ class RunFolder:
         """Return an empty store that saves here whatever is added to it."""
         return Trials(self.path)
 
+    def log_path(self, job: int) -> Path:
+        return self.path / "logs" / f"job-{job}.log"
+
+    def write_log(self, job: int, text: str) -> None:
+        self.log_path(job).parent.mkdir(exist_ok=True)
+        write_text(self.log_path(job), text)
+
     def finish(self, finished: bool) -> None:
         self._write_manifest(ended=_now(), finished=finished)
 
@@ -155,16 +151,6 @@ def check_free(folder: Path | None, resume: str | None) -> None:
         raise _taken(folder)
     if resume and (folder or _OUTPUTS).resolve().is_relative_to(user_path(resume, "resume").resolve()):
         raise InputError(f"resume={resume}: the new folder would lie inside it. Choose another with hydra.run.dir.")
-
-
-def log_path(folder: Path, job: int) -> Path:
-    return folder / "logs" / f"job-{job}.log"
-
-
-def write_log(folder: Path, job: int, text: str) -> None:
-    log = log_path(folder, job)
-    log.parent.mkdir(exist_ok=True)
-    write_text(log, text)
 
 
 def _taken(folder: Path) -> InputError:
