@@ -80,7 +80,7 @@ def _has_decimal_commas(texts: list[str], samples: bool) -> bool:
     """Say whether lines such as 0,25 are one column. They could as well be two of whole numbers."""
     start = max((i + 1 for i, text in enumerate(texts) if not _COMMA_NUMBER.fullmatch(text)), default=0)
     numbers = texts[start:]
-    if len(texts) == 1 or not numbers or any(re.match(r"[-+]?[\d.]+,", text) for text in texts[:start]):
+    if not numbers or any(re.match(r"[-+]?[\d.]+,", text) for text in texts[:start]):
         return False
     if start and "," in texts[start - 1]:  # a header of two columns
         return False

@@ -155,7 +155,7 @@ def _samples(table: Table, first_rows: list[Row], may_be_index: bool, short_head
     ranks = table.values[:, 0]
     if may_be_index and short_header and _counts_rows(np.sort(ranks)):
         return table.without_first_column()
-    if may_be_index and (short_header or (len(ranks) > 1 and _counts_rows(np.sort(ranks)))):
+    if may_be_index and (short_header or _counts_rows(np.sort(ranks))):
         raise InputError(
             "the first column may number the rows, or be a feature. Write a feature with decimal points; "
             "leave row numbers out, or name their column index."

@@ -103,6 +103,7 @@ def test_a_matrix_as_pandas_saves_it(options, size):
         ("x,y\n0.5,1\n0.25,2\nrest,3\n", "row 2 starts with '0.5'"),
         ("0\n7\n4\n", "header that pandas writes"),
         ("name,0\nfirst,2.5\nsecond,1.5\n", "header that pandas writes"),
+        ("2,5", "decimal comma"),
         ("0,2.0,0.5", "row number"),
         ("1 2\n2 5\n", "2 × 2"),
         ("1/8\n0.5\n", "row 1 is '1/8'"),
