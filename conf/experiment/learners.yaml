@@ -1,5 +1,5 @@
 # @package _global_
-# Test losses of MAML, first-order MAML and iMAML over beta_tr
+# MAML, first-order MAML and iMAML over beta_tr, at one alpha and beta_te; baselines tunes them
 d: 100
 beta_tr: linspace(0, 0.5, 6)   # iMAML has no negative rates
 trials: 400
@@ -10,7 +10,7 @@ cases:
 
 finding: learners
 figure:
-  title: Learners side by side
+  title: Untuned learners side by side
   x: beta_tr
   lines: [learner, inner_steps]
   columns: [test_loss, exact_risk]

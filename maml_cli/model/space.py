@@ -1,6 +1,6 @@
 """The settings that decide the eigendirections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from maml_cli.inputs.sources import Source
@@ -42,3 +42,7 @@ class Space:
     @property
     def vectors(self) -> dict[str, Vector]:
         return {group: getattr(self, group) for group in GROUPS}
+
+    def spectrum_alone(self) -> "Space":
+        """Return a space that all with this spectrum have in common, as the key of work that needs only λ."""
+        return replace(self, task_cov=Vector("zero"), target=Vector("polynomial", (("q", 0.0),)))

@@ -44,7 +44,9 @@ def scorer(cell: Cell) -> OneStep | Sampled:
     """
     if cell.scoring is not Scoring.CLOSED_FORM:
         assert isinstance(cell.law, Independent)
-        return sampled(cell.space, cell.law, cell.m, cell.moment_samples, cell.adapts_in_testing, cell.beta_te)
+        return sampled(
+            cell.space.spectrum_alone(), cell.law, cell.m, cell.moment_samples, cell.adapts_in_testing, cell.beta_te
+        )
     beta = cell.beta_te if cell.adapts_in_testing.degree(cell.beta_te) else 0.0
     kappa = cell.law.fourth_moment if isinstance(cell.law, Independent) else 3.0  # which needs no κ at β = 0
     return OneStep(directions(cell.space).trace_squared, cell.m, beta, kappa)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from maml_cli.errors import InputError, suggestion
+from maml_cli.report.matching import compared_by
 from maml_cli.report.text import short
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Finding:
     along: str  # the column that a line runs along
     needs: tuple[str, ...]  # a row counts only if it has these
     measure: Callable[["DataFrame"], str]
+    across: tuple[str, ...] = ()  # more settings that one measurement spans
 
 
 def _slope(x: Any, y: Any) -> float:
@@ -73,7 +75,11 @@ def _adaptation_rate(line: "DataFrame") -> str:
 def _tuned_step(line: "DataFrame") -> str:
     first, last = line.iloc[0], line.iloc[-1]
     ratio = last["exact_risk"] / first["exact_risk"]
-    return f"the risk at beta_tr = {last['beta_tr']:g} is {ratio:.3g} times that at {first['beta_tr']:g}"
+    least = line.loc[line["exact_risk"].idxmin(), "beta_tr"]
+    return (
+        f"the risk at beta_tr = {last['beta_tr']:g} is {ratio:.3g} times that at {first['beta_tr']:g}, "
+        f"and least at {least:g}"
+    )
 
 
 def _stopping_time(line: "DataFrame") -> str:
@@ -93,9 +99,9 @@ def _bound_tightness(line: "DataFrame") -> str:
 
 
 def _learners(line: "DataFrame") -> str:
-    best = line.loc[line["empirical_test_loss"].idxmin()]
+    best = line.loc[line["exact_test_loss"].idxmin()]
     return (
-        f"least test loss {best['empirical_test_loss']:.4f} ± {best['empirical_test_loss_se']:.4f} "
+        f"least test loss {best['exact_test_loss']:.4f} "
         f"at beta_tr = {best['beta_tr']:g}, of which {best['bayes_error']:.4f} is Bayes error"
     )
 
@@ -106,6 +112,37 @@ def _multi_pass(line: "DataFrame") -> str:
         f"after {row['step'] * row['meta_batch'] / row['task_pool']:.4g} passes, {when} risk "
         f"{row['empirical_risk']:.3g} and training loss {row['train_loss']:.3g}"
         for when, row in (("least", best), ("final", last))
+    )
+
+
+def _schedules(line: "DataFrame") -> str:
+    line = _last_decades(line, 1)
+    last = line.iloc[-1]
+    return f"risk {last['exact_risk']:.3g} at T = {short(last['T'])}, slope {_slope(line['T'], line['exact_risk']):.2f}"
+
+
+def _double_descent(line: "DataFrame") -> str:
+    peak, last = line.loc[line["median_risk"].idxmax()], line.iloc[-1]
+    return (
+        f"the median risk is highest, {peak['median_risk']:.3g}, at {peak['task_pool']} tasks, "
+        f"and {last['median_risk']:.3g} at {last['task_pool']}"
+    )
+
+
+def _baselines(line: "DataFrame") -> str:
+    ranked = line.sort_values("exact_test_loss")
+    return " < ".join(
+        f"{label} {loss:.4f}" for label, loss in zip(ranked["label"], ranked["exact_test_loss"], strict=True)
+    )
+
+
+def _phase_diagram(rows: "DataFrame") -> str:
+    losses = rows.pivot_table("exact_test_loss", ["sigma", "task_cov.scale"], "label", sort=False).dropna()
+    first, second = losses.columns[:2]
+    ratio = losses[first] / losses[second]
+    return (
+        f"{first} beats {second} in {(ratio < 1).sum()} of {len(ratio)} cells; "
+        f"the ratio of their test losses runs from {ratio.min():.3g} to {ratio.max():.3g}"
     )
 
 
@@ -153,9 +190,9 @@ FINDINGS = {
         _bound_tightness,
     ),
     "learners": Finding(
-        "Section H.3: first-order MAML should do about as well as MAML. The other learners are left open.",
+        "Section H.3: first-order MAML should do about as well as MAML. Nothing is tuned, so this is no ranking.",
         "beta_tr",
-        ("empirical_test_loss",),
+        ("exact_test_loss",),
         _learners,
     ),
     "multi_pass": Finding(
@@ -163,6 +200,31 @@ FINDINGS = {
         "step",
         ("empirical_risk", "train_loss"),
         _multi_pass,
+    ),
+    "schedules": Finding(
+        "The paper studies the average at a constant step. A last iterate needs a decaying step to keep up with it.",
+        "T",
+        ("exact_risk",),
+        _schedules,
+    ),
+    "double_descent": Finding(
+        "Section G.2's minimum-norm fit should peak where the pool has as many rows as there are directions.",
+        "task_pool",
+        ("median_risk", "task_pool"),
+        _double_descent,
+    ),
+    "baselines": Finding(
+        "Meta-training can only learn the mean task, so its gain should fade as the tasks grow more diverse.",
+        "label",
+        ("exact_test_loss",),
+        _baselines,
+    ),
+    "phase_diagram": Finding(
+        "Adapting should pay only where the tasks differ by more than the noise hides.",
+        "label",
+        ("exact_test_loss",),
+        _phase_diagram,
+        across=("sigma", "task_cov.scale"),
     ),
 }
 
@@ -177,13 +239,14 @@ def describe(name: str, tables: "Tables") -> str:
     """Return the prediction, and one measurement for each value of the other swept settings."""
     finding = FINDINGS[name]
     rows = tables.curves if finding.along == "step" else tables.results
-    others = [key for key in tables.axes if key != finding.along]
+    cells = [record.given for record in tables.records]
+    unnamed = compared_by(cells, ["label"]) - {"label"} | {finding.along, *finding.across}  # a label names its case
+    others = [key for key in tables.axes if key not in unnamed]
     lines: dict[tuple, int] = {}
     line_of = [
-        lines.setdefault(tuple((key, given[key]) for key in others if key in given), len(lines))
-        for given in (record.given for record in tables.records)
+        lines.setdefault(tuple((key, given[key]) for key in others if key in given), len(lines)) for given in cells
     ]
-    labels = [" ".join(f"{key}={short(value)}" for key, value in line) for line in lines]
+    labels = [" ".join(f"{key}=" * (key != "label") + short(value) for key, value in line) for line in lines]
     rows = rows.assign(line=np.array(line_of)[tables.cell_numbers(rows)])
     usable = rows[np.isfinite(rows.reindex(columns=finding.needs).astype(float)).all(axis=1)]
     measured = []
@@ -191,6 +254,8 @@ def describe(name: str, tables: "Tables") -> str:
         label = labels[number]
         if line[finding.along].nunique() > 1:
             with np.errstate(all="ignore"):
-                measured.append(f"{label}{': ' * bool(label)}{finding.measure(line.sort_values(finding.along))}")
+                measured.append(
+                    f"{label}{': ' * bool(label)}{finding.measure(line.sort_values(finding.along, kind='stable'))}"
+                )
     nothing = f"nothing, since that needs {', '.join(finding.needs)} at several values of {finding.along}"
     return "\n  ".join([f"Predicted\n  {finding.prediction}\nMeasured", *(measured or [nothing])])

@@ -91,7 +91,9 @@ def estimated_limit(cell: Cell) -> float:
     sizes = (cell.n1, cell.n2) if cell.rule.splits else (cell.inner_samples,)
     learning = cell.rule, cell.adapts_in_training, cell.beta_tr
     noise = (1 + cell.momentum) / (1 - cell.momentum) / cell.meta_batch
-    growth = _growth(cell.space, tuple(min(n, _MOST_SAMPLES) for n in sizes), *learning, noise, cell.weight_decay)
+    growth = _growth(
+        cell.space.spectrum_alone(), tuple(min(n, _MOST_SAMPLES) for n in sizes), *learning, noise, cell.weight_decay
+    )
     return float(np.divide(1 + cell.momentum, growth * cell.step_schedule.peak()))
 
 

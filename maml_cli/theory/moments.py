@@ -126,7 +126,9 @@ def closed_form(cell: Cell) -> polynomials.Form | None:
 def sampled(cell: Cell) -> SampledMoments:
     assert isinstance(cell.law, Independent)
     adapting = cell.rule, cell.adapts_in_training, cell.beta_tr
-    return sampled_moments(cell.space, cell.law, *adapting, cell.inner_samples, cell.n2, cell.moment_samples)
+    return sampled_moments(
+        cell.space.spectrum_alone(), cell.law, *adapting, cell.inner_samples, cell.n2, cell.moment_samples
+    )
 
 
 def moments(cell: Cell, version: int = 0, coarse: bool = False) -> Moments:

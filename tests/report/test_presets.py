@@ -45,8 +45,39 @@ def test_adaptation_rate():
 
 
 def test_tuned_step():
-    risks = preset("tuned_step", "trials=4").set_index("beta_tr")["exact_risk"]
-    assert (risks[0.5].to_numpy() / risks[-0.6].to_numpy()).tolist() == pytest.approx([21.6, 2.3, 1.74], rel=0.02)
+    results = preset("tuned_step", "trials=4 beta_tr=[-0.6,0,0.5]").set_index("beta_tr")
+    diverse, similar = (case["exact_risk"] for _, case in results.groupby("label"))
+    assert (diverse[0.5].to_numpy() / diverse[-0.6].to_numpy()).tolist() == pytest.approx([21.6, 2.3, 1.74], rel=0.02)
+    assert diverse[0].iloc[-1] < diverse[-0.6].iloc[-1]
+    assert similar[0].iloc[-1] > 1.2 * similar[-0.6].iloc[-1]
+
+
+def test_schedules():
+    risks = preset("schedules", "T=[30,3000] d=100").query("T == 3000").set_index(["iterate", "schedule"])["exact_risk"]
+    assert (
+        risks["average", "constant"] < risks["last", "cosine"] < risks["last", "geometric"] < risks["last", "constant"]
+    )
+
+
+def test_double_descent():
+    results = preset("double_descent", "trials=9 task_pool=[10,20,40]")
+    risks = results.pivot(index="task_pool", columns="label", values="median_risk")
+    assert risks["minimum norm"][20] > 10 * risks["minimum norm"].drop(20).max()
+    assert risks["ridge"].is_monotonic_decreasing
+    assert risks["early-stopped SGD"].is_monotonic_decreasing
+
+
+def test_baselines():
+    small = "d=12 n1=8 n2=2 m=8 T=100 moment_samples=512 trials=4 task_cov.scale=[0.001,2]"
+    losses = preset("baselines", small).pivot(index="task_cov.scale", columns="label", values="exact_test_loss")
+    assert losses.loc[0.001].idxmax() == "ridge alone"
+    assert losses["ridge alone"][2] < losses["MAML"][2]
+
+
+def test_phase_diagram():
+    said = command("experiment=phase_diagram sigma=[0.3,3] task_cov.scale=[1e-4,1]", "run", plot=True).stdout
+    assert "MAML beats joint training in 2 of 4 cells" in said
+    assert ((table("run", "comparison")["ratio"] < 1) == (table("run", "comparison")["task_cov.scale"] == 1)).all()
 
 
 def test_stopping_time():
@@ -72,7 +103,7 @@ def test_multi_pass():
 
 def test_close_values_are_measured_apart():
     said = command("experiment=tuned_step trials=0 alpha=[0.025,0.025001]").stdout
-    assert said.count("times that at") == 2
+    assert said.count("times that at") == 4
 
 
 def test_a_preset_can_be_copied_and_changed():
