@@ -89,15 +89,13 @@ class Lines(Panels):
         return phrases + ["exact values"] * self._painter.only_exact + self._lines.remarks + self.panels.remarks
 
     def _line_handle(self, line: int, name: str) -> Artist:
-        """A line's entry has a marker if it has simulated points, and a full stroke only if it has theory."""
+        """A line's entry has a marker if it has simulated points, and a full stroke only if it has exact values."""
         ways = (way for quantity in self._quantities for way in quantity.ways)
-        simulated = {way.kind is Kind.SIMULATED for way in ways if way.known[self._rows_of(line)].any()}
+        kinds = {way.kind for way in ways if way.known[self._rows_of(line)].any()}
+        stroke: Any = "-" if kinds & {Kind.EXACT, Kind.PROPERTY} else "--" if kinds - {Kind.SIMULATED} else ":"
         pen, size = self._pens[line], POINT_SIZE * mpl.rcParams["lines.markersize"]
-        style: dict[str, Any] = {
-            "marker": pen.marker * (True in simulated),
-            "linestyle": "-" if False in simulated else ":",
-        }
-        return Line2D([], [], color=pen.colour, markersize=size, label=name, **style)
+        marker = pen.marker if Kind.SIMULATED in kinds else ""
+        return Line2D([], [], color=pen.colour, marker=marker, markersize=size, linestyle=stroke, label=name)
 
     def _rows_of(self, line: int) -> np.ndarray:
         return self._lines.of_row == line
