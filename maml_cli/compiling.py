@@ -9,8 +9,11 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import binding
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core import cgutils
+from numba.extending import NativeValue, intrinsic, overload, register_jitable, register_model, typeof_impl, unbox
+from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -45,6 +48,29 @@ def _forbid_inlining(_typing: Any) -> tuple[Any, Callable[..., None]]:
 overload(keep_apart, inline="always")(lambda: lambda: _forbid_inlining())
 
 
+class LentGenerator(np.random.Generator):
+    """NumPy's generator, for kernels. numba takes a reference to a plain one, which a kernel would never give back."""
+
+
+class _LentType(numba.types.NumPyRandomGeneratorType):
+    pass
+
+
+_LENT = _LentType("LentGenerator")
+register_model(_LentType)(NumPyRandomGeneratorTypeModel)
+typeof_impl.register(LentGenerator)(lambda *_: _LENT)
+
+
+@unbox(_LentType)
+def _borrow(kind: Any, generator: Any, caller: Any) -> Any:
+    native = cgutils.create_struct_proxy(kind)(caller.context, caller.builder)
+    bits = caller.pyapi.object_getattr_string(generator, "bit_generator")
+    unboxed = caller.unbox(numba.typeof(np.random.SFC64(0)), bits)
+    caller.pyapi.decref(bits)
+    native.bit_generator = unboxed.value
+    return NativeValue(native._getvalue(), is_error=unboxed.is_error)
+
+
 def method(name: str) -> Callable[..., Any]:
     """Return a function that calls the method `name` of its first argument, a NamedTuple.
 
@@ -61,7 +87,7 @@ def method(name: str) -> Callable[..., Any]:
 def kernel(function: Callable[..., Result], variant: str = "") -> Callable[..., Result]:
     """Return `function` compiled, releasing the GIL, and cached on disk wherever that is possible.
 
-    Use one `variant` per combination of argument types. A generator must come first, as `rng`.
+    Use one `variant` per combination of argument types. Pass a generator as a `LentGenerator`.
     """
     with _LOCK:
         return _kernel(function, variant)
@@ -81,30 +107,10 @@ def _kernel(function: Any, variant: str) -> Any:
     digest = hashlib.sha256(f"{variant} {binding.get_host_cpu_features().flatten()}".encode())
     for source in (Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))):
         digest.update(source.read_bytes())
-    code, names, options = (
-        function.__code__,
-        function.__globals__,
-        {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True},
-    )
-    if code.co_varnames[0] == "rng":
-        code, names, options = (
-            _counting.__code__,
-            {"body": inlined(_copy(code, names, "body"))},
-            options | {"_nrt": True},
-        )
-    named = _copy(code, {"__name__": __name__} | names, f"{function.__name__}_{digest.hexdigest()[:16]}")
+    named = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    named.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
     try:
         return numba.njit(cache=True, **options)(named)
     except RuntimeError:  # no folder is writable
         return numba.njit(**options)(named)
-
-
-def _counting(rng: Any, *arguments: Any) -> Any:
-    """The entry to a kernel that takes a generator, which would leak on each call without reference counts."""
-    return body(rng, *arguments)  # type: ignore[name-defined] # noqa: F821
-
-
-def _copy(code: types.CodeType, names: dict[str, Any], name: str) -> Any:
-    function = types.FunctionType(code, names, name)
-    function.__qualname__ = name
-    return function

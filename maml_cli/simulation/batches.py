@@ -21,7 +21,7 @@ LEG = 2**14  # the most tasks that a kernel trains on before it returns for more
 _MOST_RUNS = 64  # enough to dilute the cost of drawing, and few enough to stay in cache
 _MOST_BYTES = 2**28  # of the runs' own vectors
 _STORED_BYTES = 2**28  # of a pool's rows; a larger pool is drawn again on each visit
-_BLOCK_BYTES = 2**21  # of the tasks that are diagonalised at one time
+_BLOCK_BYTES = 2**24  # of the tasks that are diagonalised at one time
 # These choose the arithmetic, so a change to them moves the last digits of some trials.
 _REDUCED_BYTES = 2**28
 _REDUCED_SAMPLES = 64
@@ -151,8 +151,10 @@ class Batch:
         vector, training = _vector_bytes(cell), TaskShape.in_training(cell)
         slots = cell.task_pool if cell.task_pool and self.stores_pool else max(1, training.block(runs))
         total = 16 * vector + slots * training.bytes(runs) + runs * max(map(_run_bytes, self.cells))
-        if reduces_pool(cell):  # a direct solver's copies and factors are up to seven times the pool
-            total += _reduced_bytes(cell) * (8 if cell.method.direct else 1)
+        if reduces_pool(cell):
+            total += _reduced_bytes(cell)
+        if cell.method.direct:  # LAPACK's copies of the pool, and its square factors
+            total += 5 * _reduced_bytes(cell) + 12 * 8 * min(cell.d, (cell.task_pool or 0) * training.outer) ** 2
         tests = {TaskShape.in_testing(each) for each in self.cells if each.scoring is Scoring.TEST_TASKS}
         total += sum(2 * max(1, test.block(runs)) * test.bytes(runs) for test in tests)
         total += vector * sum(VERSIONS if each.scoring is Scoring.SAMPLED_MOMENTS else 1 for each in self.cells)

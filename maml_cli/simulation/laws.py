@@ -14,7 +14,7 @@ from maml_cli.simulation.vectors import add_product, assign, clear, in_fours, pa
 
 # One compiled function serves every law, so these are numbers and not classes.
 GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES, OWN_ROWS = range(5)
-_CODES = {
+CODES = {
     "gaussian": GAUSSIAN,
     "uniform": UNIFORM,
     "rademacher": RADEMACHER,
@@ -44,7 +44,7 @@ def new_sampler(cell: Cell) -> Sampler:
         table = zeros(in_fours(input_dim), padded(cell.d))
         table[:input_dim, : cell.d] = population.weights().T / math.sqrt(cell.d)
     table.flags.writeable = False  # as the user's rows may be, and numba compiles for one or the other
-    return Sampler(_CODES[cell.data], cell.d, table, input_dim, zeros(4, in_fours(input_dim)), zeros(4))
+    return Sampler(CODES[cell.data], cell.d, table, input_dim, zeros(4, in_fours(input_dim)), zeros(4))
 
 
 @called

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
+from maml_cli.caching import remembered
 from maml_cli.compiling import inlined, method
 from maml_cli.model.directions import listed
 from maml_cli.model.space import Space
@@ -54,7 +55,7 @@ class ScaledDistance(NamedTuple):
 class RotatedDistance(NamedTuple):
     """½ ‖φ − θ‖²_Σ = ½ ‖root (φ − θ)‖², in the data's own coordinates."""
 
-    root: Floats
+    root: Floats  # upper triangular, which halves the work
     waiting: Floats
     columns: Ints  # of the vectors that wait
     held: Ints  # how many do
@@ -78,7 +79,7 @@ def _measure_waiting(metric: RotatedDistance, record: Floats) -> None:
     for k in range(held):
         squares[k] = 0.0
     for j in range(0, len(metric.root) if held else 0, 4):
-        dots(along, metric.root[j : j + 4], metric.waiting[: (held + 3) // 4 * 4])
+        dots(along, metric.root[j : j + 4], metric.waiting[: (held + 3) // 4 * 4], j // 8 * 8)
         for i in range(4):
             for k in range(_WAITING):  # all of them, so that a vector's digits don't depend on its place
                 squares[k] += along[i, k] * along[i, k]
@@ -94,9 +95,16 @@ def distance(space: Space) -> Metric:
     if not space.population:
         return ScaledDistance(space.d)
     columns, held = np.zeros(_WAITING, dtype=np.int64), np.zeros(1, dtype=np.int64)
+    root, waiting = _triangular_root(space), zeros(_WAITING, padded(space.d))
+    return RotatedDistance(root, waiting, columns, held, zeros(4, _WAITING), zeros(_WAITING))
+
+
+@remembered(megabytes=1000)
+def _triangular_root(space: Space) -> Floats:
+    """Return R with RᵀR = Σ. Unlike Cholesky's method, QR takes a Σ of any rank."""
     root = zeros(in_fours(space.d), padded(space.d))
-    root[: space.d, : space.d] = np.sqrt(listed(space).lam)[:, None] * eigenvectors(space)
-    return RotatedDistance(root, zeros(_WAITING, padded(space.d)), columns, held, zeros(4, _WAITING), zeros(_WAITING))
+    root[: space.d, : space.d] = np.linalg.qr(np.sqrt(listed(space).lam)[:, None] * eigenvectors(space), mode="r")
+    return root
 
 
 class Losses(NamedTuple):

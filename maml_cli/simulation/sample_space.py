@@ -128,7 +128,7 @@ def _fill_table(space: InSampleSpace, rows: Floats, lam: Floats, d: int) -> None
             scaled, row = space.scaled[k], rows[j + k]
             for i in range(len(lam)):
                 scaled[i] = lam[i] * row[i]
-        dots(table[j : j + 4], space.scaled, rows[: j + 4])
+        dots(table[j : j + 4], space.scaled, rows[: j + 4], 0)
     for j in range(len(rows)):
         table[j, _NOISE] = rows[j, d]
         for k in range(j):

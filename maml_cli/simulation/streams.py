@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maml_cli.arrays import Floats
-from maml_cli.compiling import called, inlined, keep_apart
+from maml_cli.compiling import LentGenerator, called, inlined, keep_apart
 
 # What a stream is for.
 TRAINING, PICKING, TESTING, BAYES = range(4)
@@ -23,7 +23,7 @@ def new_streams(seed: int) -> tuple[np.random.Generator, Streams]:
     """Return a generator and the means to move it to any stream. Keep the generator alive with them."""
     bits = np.random.SFC64(0)
     state = np.ctypeslib.as_array((ctypes.c_uint64 * 4).from_address(bits.ctypes.state_address))
-    return np.random.Generator(bits), Streams(state, np.random.SeedSequence(seed).generate_state(3, np.uint64))
+    return LentGenerator(bits), Streams(state, np.random.SeedSequence(seed).generate_state(3, np.uint64))
 
 
 @inlined

@@ -123,12 +123,12 @@ def _four(values: Floats, start: int) -> tuple[float, float, float, float]:
 
 
 @called
-def dots(out: Floats, left: Floats, right: Floats) -> None:
-    """out[j, k] ← left[j] · right[k], for four rows of `left`. Sixteen sums at a time stay in registers."""
+def dots(out: Floats, left: Floats, right: Floats, start: int) -> None:
+    """out[j, k] ← left[j, start:] · right[k, start:], for four rows of `left`. Sixteen sums stay in registers."""
     keep_apart()
-    p, q, r, s = left[0], left[1], left[2], left[3]
+    p, q, r, s = left[0][start:], left[1][start:], left[2][start:], left[3][start:]
     for k in range(0, len(right), 4):
-        a, b, c, d = right[k], right[k + 1], right[k + 2], right[k + 3]
+        a, b, c, d = right[k][start:], right[k + 1][start:], right[k + 2][start:], right[k + 3][start:]
         pa = pb = pc = pd = qa = qb = qc = qd = ra = rb = rc = rd = sa = sb = sc = sd = 0.0
         for i in range(len(p)):
             pa, pb, pc, pd = pa + p[i] * a[i], pb + p[i] * b[i], pc + p[i] * c[i], pd + p[i] * d[i]

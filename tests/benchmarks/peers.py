@@ -1,123 +1,161 @@
-"""The scripts that a researcher might write instead: one-step MAML on explicit Gaussian data.
+"""The scripts that a researcher might write instead, each tuned as far as its library allows.
 
-Each is tuned as far as its library allows. They work in √λ-scaled coordinates so that no sample is
-ever scaled, treat the label noise as one more column, share each draw across the β grid, and take
-the float type and the number of trials per batch as options for the benchmark to search.
+They work in √λ-scaled coordinates so that no sample is ever scaled, treat the label noise as one more column,
+share each draw across the grid of rates, run several trials at once, and write the gradient out. They only
+train: the weights that they return are scored outside their time, and they keep no learning curve.
 
-A peer is built from a Problem, and returns a function from a seed to the risks, by trial and β.
+Vectors are indexed by trial, rate and coordinate.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
-
-@dataclass(frozen=True)
-class Problem:
-    lam: np.ndarray
-    spread: np.ndarray  # √(λν)
-    start: np.ndarray  # √λ (ω₀ − θ*)
-    weight: np.ndarray  # h_te/(2λ)
-    betas: np.ndarray
-    alpha: float
-    sigma: float
-    n1: int
-    n2: int
-    T: int
-
-    def arrays(self, dtype):
-        """Return the vectors with one more coordinate, for the label noise."""
-        lam, spread, start, weight = (np.append(v, 0) for v in (self.lam, self.spread, self.start, self.weight))
-        noise = np.append(np.zeros_like(self.lam), -self.sigma)
-        inner_rate, outer_rate = np.outer(self.betas, lam) / self.n1, self.alpha * lam / self.n2
-        return [v.astype(dtype) for v in (inner_rate, outer_rate, spread, start, weight, noise)]
+from maml_cli.model.basis import basis_of
+from maml_cli.model.directions import listed
+from maml_cli.model.laws import OwnRows, RandomFeatures
+from maml_cli.model.testing import scorer
+from tests.benchmarks.libraries import Jax, NumPy, PyTorch
 
 
-def _step(error, draws, n1, inner_rate, outer_rate, spread, noise):
-    """One SGD step for any array library. `error` is by trial, β and coordinate."""
-    inner, outer = draws[..., 1 : 1 + n1, :], draws[..., 1 + n1 :, :]
-    u = error + (noise - spread * draws[..., :1, :])
-    u = u - inner_rate * (u @ inner.mT @ inner)
-    u = outer_rate * (u @ outer.mT @ outer)
-    return error - u + inner_rate * (u @ inner.mT @ inner)
+class Peer:
+    """Trains `batch` trials of cells that differ only in beta_tr. `adaptation` names one of its methods."""
 
+    def __init__(self, cells, library, batch, adaptation):
+        cell = self.cell = cells[0]
+        self.library, self.xp, self.batch, self.adapter = library, library.xp, batch, getattr(self, adaptation)
+        space, self.population = listed(cell.space), cell.space.population
+        lam = np.ones(cell.d) if self.population else space.lam
+        target = basis_of(cell.space).vectors @ space.w if self.population else space.w
+        vectors = lam, np.sqrt(lam * space.nu), -np.sqrt(lam) * target
+        self.lam, self.spread, self.start = (library.array(np.append(vector, 0)) for vector in vectors)
+        self.noise = library.array(np.append(np.zeros(cell.d), -cell.sigma))
+        self.beta = library.array([[each.beta_tr] for each in cells])
+        self.identity = library.array(np.eye(cell.inner_samples))
+        self.origin = library.array(np.zeros((batch, len(cells), cell.d + 1))) + self.start
+        self.step_sizes = library.array(cell.alpha * cell.step_schedule.factors(0, cell.T))
+        self.inner_rate = self.beta * self.lam / cell.inner_samples
+        self.inner_scale, self.outer_scale = self.lam / cell.inner_samples, self.lam / cell.outer_samples
+        if isinstance(self.population, RandomFeatures):
+            self.table = library.array(np.pad(self.population.weights().T / np.sqrt(cell.d), [(0, 0), (0, 1)]))
+        elif isinstance(self.population, OwnRows):
+            self.table = library.array(np.pad(self.population.rows(), [(0, 0), (0, 1)]))
+        method = self.min_norm if cell.method.direct else self.on_a_pool if cell.task_pool else self.on_fresh_tasks
+        self.train = library.compiled(method)
 
-def numpy_peer(p, dtype, batch):
-    inner_rate, outer_rate, spread, start, weight, noise = p.arrays(dtype)
-    draws = np.empty((batch, 1 + p.n1 + p.n2, len(start)), dtype)
-
-    def simulate(seed):
-        rng = np.random.Generator(np.random.SFC64(seed))
-        error = np.tile(start, (batch, len(p.betas), 1))
-        total = np.zeros_like(error)
-        for _ in range(p.T):
-            total += error
-            rng.standard_normal(out=draws, dtype=dtype)
-            error = _step(error, draws, p.n1, inner_rate, outer_rate, spread, noise)
-        return (total / p.T) ** 2 @ weight
-
-    return simulate
-
-
-def jax_peer(p, dtype, batch, generator):
-    import jax
-    import jax.numpy as jnp
-
-    inner_rate, outer_rate, spread, start, weight, noise = p.arrays(dtype)
-
-    def step(carry, key):
-        error, total = carry
-        draws = jax.random.normal(key, (1 + p.n1 + p.n2, len(start)), dtype)
-        return (_step(error, draws, p.n1, inner_rate, outer_rate, spread, noise), total + error), None
-
-    def trial(key):
-        error = jnp.tile(start, (len(p.betas), 1))
-        (_, total), _ = jax.lax.scan(step, (error, jnp.zeros_like(error)), jax.random.split(key, p.T))
-        return (total / p.T) ** 2 @ weight
-
-    trials = jax.jit(jax.vmap(trial))
-    return lambda seed: np.asarray(trials(jax.random.split(jax.random.key(seed, impl=generator), batch)))
-
-
-def torch_peer(p, dtype, batch, autograd):
-    """With `autograd`, torch.func differentiates the meta-loss. Without, the gradient is written out."""
-    import torch
-
-    torch.set_num_threads(1)
-    inner_rate, outer_rate, spread, start, weight, noise = map(torch.from_numpy, p.arrays(dtype))
-    draws = torch.empty((batch, 1 + p.n1 + p.n2, len(start)), dtype=start.dtype)
-    root = outer_rate.sqrt()
-
-    def meta_loss(shift, error, task):
-        inner, outer = task[1 : 1 + p.n1], task[1 + p.n1 :]
-        u = error + root * shift + (noise - spread * task[0])
-        return ((u - inner_rate * (u @ inner.T @ inner)) @ outer.T).square().sum() / 2
-
-    gradient = torch.func.vmap(torch.func.grad(meta_loss))
-
-    def simulate(seed):
-        rng = torch.Generator().manual_seed(seed)
-        error = start.repeat(batch, len(p.betas), 1)
-        total, zero = torch.zeros_like(error), torch.zeros_like(error)
-        for _ in range(p.T):
-            total += error
-            draws.normal_(generator=rng)
-            if autograd:
-                error = error - root * gradient(zero, error, draws)
+    def draw(self, random, *tasks):
+        """Return θ* − θ with −σ in the last place, and the inner and the outer rows."""
+        cell, shape = self.cell, (*tasks, self.cell.n1 + self.cell.n2)
+        if cell.law.gaussian:
+            rows = random.normal((*shape, cell.d + 1))
+        elif not self.population:  # the label noise is uniform too, which leaves the mean risk as it is
+            rows = random.uniform((*shape, cell.d + 1), 3**0.5)
+        else:
+            if isinstance(self.population, OwnRows):
+                rows = self.table[random.integers(shape, len(self.table))]
             else:
-                error = _step(error, draws, p.n1, inner_rate, outer_rate, spread, noise)
-        return ((total / p.T) ** 2 @ weight).numpy()
+                rows = (random.normal((*shape, cell.input_dim)) @ self.table).clip(0)
+            if isinstance(self.library, Jax):
+                rows = rows.at[..., -1].set(random.normal(shape))
+            else:
+                rows[..., -1] = random.normal(shape)
+        shift = self.noise - self.spread * random.normal((*tasks, 1, cell.d + 1))
+        return shift, rows[..., -cell.inner_samples :, :], rows[..., : cell.outer_samples, :]
 
-    return simulate
+    def steps(self, inner):
+        def adapt(u):
+            for _ in range(self.cell.inner_steps):
+                u = u - self.inner_rate * (u @ inner.mT @ inner)
+            return u
+
+        return adapt
+
+    def _through_gram(self, inner, apply_q):
+        return lambda u: u - self.inner_scale * (apply_q(u @ inner.mT) @ inner)
+
+    def ridge_by_cholesky(self, inner):
+        gram = (inner * self.inner_scale) @ inner.mT
+        solve = self.library.solver(self.identity + self.beta[..., None] * gram[:, None])
+        return self._through_gram(inner, lambda residuals: self.beta * solve(residuals[..., None])[..., 0])
+
+    def _by_eigenvectors(self, inner, q):
+        values, vectors = self.xp.linalg.eigh((inner * self.inner_scale) @ inner.mT)
+        weights = q(values[:, None].clip(1e-12))
+        return self._through_gram(inner, lambda residuals: (residuals @ vectors * weights) @ vectors.mT)
+
+    def ridge_by_eigenvectors(self, inner):
+        return self._by_eigenvectors(inner, lambda s: self.beta / (1 + self.beta * s))
+
+    def gradient_flow(self, inner):
+        return self._by_eigenvectors(inner, lambda s: -self.xp.expm1(-self.beta * s) / s)
+
+    def _descend(self, gradient, random, steps):
+        cell = self.cell
+
+        def step(state, random, t):
+            error, velocity, total = state
+            direction = gradient(error, random, t)
+            if cell.momentum:
+                direction = velocity = cell.momentum * velocity + direction
+            return error - self.step_sizes[t] * direction, velocity, total + error
+
+        return self.library.loop(step, (self.origin, 0 * self.origin, 0 * self.origin), random, steps)[2] / steps
+
+    def on_fresh_tasks(self, random, steps):
+        def gradient(error, random, _):
+            shift, inner, outer = self.draw(random, self.batch)
+            adapt, u = self.adapter(inner), error + shift
+            if self.cell.learner == "reptile":
+                return u - adapt(u)
+            return adapt(self.outer_scale * (adapt(u) @ outer.mT @ outer))
+
+        return self._descend(gradient, random, steps)
+
+    def _reduced(self, random):
+        """Yield each task of a pool for one inner step, as rows that give its residuals from [error; 1]."""
+        for _ in range(self.cell.task_pool):
+            shift, inner, outer = self.draw(random, self.batch)
+            moved = (outer * self.inner_scale) @ inner.mT @ inner
+            rows = outer[:, None] - self.beta[..., None] * moved[:, None]
+            rows[..., -1:] = rows @ shift[..., None]
+            yield rows
+
+    def on_a_pool(self, random, steps):
+        """The trials of a batch visit their tasks in one order, so that no rows are copied."""
+        pool, picks = list(self._reduced(random)), random.integers((steps,), self.cell.task_pool).tolist()
+        unit = self.library.array(np.append(np.zeros(self.cell.d), 1))
+
+        def gradient(error, _, t):
+            rows = pool[picks[t]]
+            return self.outer_scale * ((error + unit)[..., None, :] @ rows.mT @ rows)[..., 0, :]
+
+        return self._descend(gradient, random, steps)
+
+    def min_norm(self, random, _):
+        """By the normal equations, for fewer rows than dimensions."""
+        rows = self.xp.concatenate(list(self._reduced(random)), -2)
+        scaled, labels = rows * self.lam, -(rows @ self.start + rows[..., -1])
+        return self.start + (self.library.solve(scaled @ rows.mT, labels[..., None]).mT @ scaled)[..., 0, :]
 
 
-def variants(problem):
-    """Yield each peer's library, its options in words, and its function."""
-    for batch in (1, 4, 16):
-        for dtype in (np.float32, np.float64):
-            yield "NumPy", f"{dtype.__name__}, batch {batch}", numpy_peer(problem, dtype, batch)
-        for generator in ("threefry2x32", "rbg"):
-            yield "JAX", f"float32, batch {batch}, {generator}", jax_peer(problem, np.float32, batch, generator)
-        for autograd in (False, True):
-            style = "torch.func" if autograd else "gradient written out"
-            yield "PyTorch", f"float32, batch {batch}, {style}", torch_peer(problem, np.float32, batch, autograd)
+def risk_of(cell):
+    """Return the function from a peer's weights to their risks. Data with its own Σ must take one step."""
+    if not (population := cell.space.population):
+        ratios = scorer(cell).ratios(listed(cell.space).lam)[0]
+        return lambda errors: errors[..., :-1] ** 2 @ ratios / 2
+    # E[PΣP] = Σ − 2βΣ² + β² ((m − 1) Σ³ + E[(xᵀΣx) xxᵀ])/m
+    sigma, x, beta = population.second_moment(), population.rows(), cell.beta_te
+    fourth = (x.T * np.sum(x @ sigma * x, axis=1)) @ x / len(x)
+    moment = sigma - 2 * beta * sigma @ sigma + beta**2 * ((cell.m - 1) * sigma @ sigma @ sigma + fourth) / cell.m
+    return lambda errors: np.sum(errors[..., :-1] @ moment * errors[..., :-1], axis=-1) / 2
+
+
+def variants(cells, adaptations):
+    """Yield each peer that might be its library's quickest, and its options in words."""
+    pooled = cells[0].task_pool
+    batches = (4, 16, 64) if pooled and len(cells) == 1 and not cells[0].method.direct else (1, 4, 16)
+    for adaptation in adaptations:
+        method = "" if len(adaptations) == 1 else ", " + adaptation.replace("_", " ")
+        for batch in batches:
+            for library in (PyTorch(), NumPy()):
+                yield Peer(cells, library, batch, adaptation), f"batch {batch}{method}"
+        for generator in () if pooled else ("threefry2x32", "rbg"):
+            yield Peer(cells, Jax(generator), 4, adaptation), f"batch 4, {generator}{method}"

@@ -1,14 +1,16 @@
 """Monte Carlo means against the exact risk, and against each other where they must coincide."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from maml_cli.model.features import feature_weights
 
-from maml_cli.model.directions import basis_of, listed
-from maml_cli.simulation import simulator
-from maml_cli.simulation.learners import GradientSteps
+from maml_cli.model.basis import basis_of
+from maml_cli.model.cell import Cell, Scoring
+from maml_cli.model.directions import listed
+from maml_cli.simulation import batches, learners
+from tests.simulation.trials import grid, simulate
 from tests.support import ROOT, cell, command, row, run, table
 
 # The variance is all of the risk, and α is small enough for the trials to have a standard error.
@@ -16,17 +18,20 @@ NOISY = "spectrum=polynomial spectrum.q=0.5 target.norm=0 alpha=0.08*alpha_stabl
 SENSITIVE = f"{NOISY} d=4 n1=2 n2=2 beta_tr=0.7 trials=160000"
 
 
-def errors_off(found):
-    assert found["empirical_risk_se"] < 0.01 * found["empirical_risk"]
-    return abs(found["empirical_risk"] - found["exact_risk"]) / found["empirical_risk_se"]
+def errors_off(result):
+    assert result["empirical_risk_se"] < 0.01 * result["empirical_risk"]
+    error = np.hypot(result["empirical_risk_se"], np.nan_to_num(result.get("exact_risk_se", 0)))
+    return abs(result["empirical_risk"] - result["exact_risk"]) / error
 
 
-def errors_apart(a, b, name="empirical_risk"):
-    return abs(a[name] - b[name]) / np.hypot(a[f"{name}_se"], b[f"{name}_se"])
+def errors_apart(a, b):
+    """Compare the mean of two samples of each measure, at the last step."""
+    a, b = a[..., -1], b[..., -1]
+    return np.abs(a.mean(axis=0) - b.mean(axis=0)) / np.sqrt(a.var(axis=0) / len(a) + b.var(axis=0) / len(b))
 
 
 def draw_rows(monkeypatch):
-    monkeypatch.setattr(simulator, "draws_rows", lambda *_: True)
+    monkeypatch.setattr(batches, "draws_rows", lambda *_, **__: True)
 
 
 @pytest.mark.parametrize("explicit", [False, True])
@@ -47,18 +52,36 @@ def test_both_draws_agree_with_the_exact_risk(settings, explicit, monkeypatch):
     assert errors_off(row(settings)) < 4
 
 
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "learner=reptile inner_steps=3",
+        "learner=nosplit inner_steps=2",
+        "learner=nosplit beta_tr=0 data=rademacher",
+        "learner=imaml beta_tr=2 beta_te=1",
+        "adaptation='exp(-beta*s)' beta_tr=1 test_adaptation=steps d=12 meta_batch=2 trials=5000 T=10",
+        "momentum=0.8 iterate=last meta_batch=2",
+        "learner=reptile weight_decay=0.3 target.norm=1 schedule=cosine iterate=tail",
+        "learner=fomaml momentum=0.5 weight_decay=0.1 target.norm=1 schedule=geometric",
+    ],
+)
+def test_each_learner_and_optimiser_agrees_with_the_exact_risk(overrides):
+    assert errors_off(row(f"{NOISY} d=5 n1=3 n2=2 m=4 beta_tr=0.3 T=40 trials=20000 {overrides}")) < 4
+
+
 def test_a_dropped_hessian_term_is_caught(monkeypatch):
-    monkeypatch.setattr(simulator, "new_learner", lambda *_: GradientSteps(1, second_order=False))
-    found = row(SENSITIVE)
-    assert errors_off(found) > 4
-    assert not found["mc_reliable"]
+    monkeypatch.setitem(learners.SIMULATED, "maml", learners.FirstOrder())
+    result = row(SENSITIVE)
+    assert errors_off(result) > 4
+    assert not result["mc_reliable"]
 
 
 def test_a_wrong_degree_of_freedom_is_caught(tmp_path):
     shutil.copytree(ROOT / "maml_cli", tmp_path / "maml_cli")
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     source = tmp_path / "maml_cli" / "simulation" / "data.py"
-    source.write_text(source.read_text().replace("(self.n - j)", "self.n"))
+    assert "(data.n - j)" in source.read_text()
+    source.write_text(source.read_text().replace("(data.n - j)", "data.n"))
     command(SENSITIVE, "mutant", env={"PYTHONPATH": str(tmp_path)})
     assert errors_off(table("mutant").iloc[0]) > 4
 
@@ -69,32 +92,31 @@ def test_a_wrong_degree_of_freedom_is_caught(tmp_path):
         "d=2 n1=8 inner_steps=3 sigma=0",  # more products than directions, so remainders are only rounding
         "d=6 n1=3 inner_steps=2",
         "d=6 n1=5 inner_steps=3 learner=fomaml",
+        "d=6 n1=3 inner_steps=2 learner=nosplit",
     ],
 )
 def test_several_steps_have_the_same_law_under_both_draws(overrides, monkeypatch):
     settings = f"spectrum=polynomial target.norm=0 beta_tr=0.3 n2=2 m=4 T=30 alpha=0.03 trials=8000 {overrides}"
-    lazy = row(settings)
+    (lazy,) = simulate(grid(settings))
     draw_rows(monkeypatch)
-    explicit = row(settings, seed=1)
-    assert errors_apart(lazy, explicit) < 4
-    assert errors_apart(lazy, explicit, "bayes_error") < 4
+    (explicit,) = simulate(grid(settings, "seed=1"))
+    assert errors_apart(lazy, explicit)[0] < 4
 
 
 def test_without_adaptation_every_learner_is_sgd():
     settings = "d=6 n1=3 n2=2 T=40 beta_tr=0 beta_te=0 trials=4000"
     exact = row(settings, trials=0)
     for more in ("learner=imaml", "inner_steps=3", "learner=fomaml inner_steps=2"):
-        found = row(f"{settings} {more}")
-        assert abs(found["empirical_risk"] - exact["exact_risk"]) < 4 * found["empirical_risk_se"]
-        assert found["bayes_error"] == exact["bayes_error"]
-        assert np.isnan(found["exact_risk"])
+        result = row(f"{settings} {more}")
+        assert abs(result["empirical_risk"] - exact["exact_risk"]) < 4 * result["empirical_risk_se"]
+        assert result["bayes_error"] == exact["bayes_error"]
 
 
 def test_a_very_large_pool_is_fresh_tasks():
     settings = "d=4 n1=3 n2=2 m=3 T=40 trials=1500"
-    found, exact = row(settings, task_pool=10**9), row(settings, trials=0)
-    assert abs(found["empirical_risk"] - exact["exact_risk"]) < 4 * found["empirical_risk_se"]
-    assert abs(found["train_loss"] - exact["exact_test_loss"]) < 4 * found["train_loss_se"]
+    result, exact = row(settings, task_pool=10**9), row(settings, trials=0)
+    assert abs(result["empirical_risk"] - exact["exact_risk"]) < 4 * result["empirical_risk_se"]
+    assert abs(result["train_loss"] - exact["exact_test_loss"]) < 4 * result["train_loss_se"]
 
 
 def test_a_small_pool_overfits():
@@ -103,27 +125,27 @@ def test_a_small_pool_overfits():
     assert curves["empirical_risk"].iloc[-1] > 1.5 * curves["empirical_risk"].min()
 
 
-@pytest.mark.parametrize("law", ["gaussian", "uniform", "rademacher"])
-def test_closed_form_test_loss_matches_sampled_test_tasks(law, monkeypatch):
+@pytest.mark.parametrize("overrides", ["data=gaussian", "data=uniform", "data=rademacher", "inner_steps=2 m=4"])
+def test_known_moments_match_sampled_test_tasks(overrides, monkeypatch):
     """This is what checks each law's fourth moment."""
-    settings = f"data={law} spectrum=polynomial d=3 m=1 beta_te=0.9 T=1 iterate=tail trials=3000"
-    closed = row(settings)
-    monkeypatch.setattr(type(cell()), "samples_test_tasks", True)
-    sampled = row(settings)
-    for name in ("empirical_risk", "bayes_error", "empirical_test_loss"):
-        assert abs(sampled[name] - closed[name]) < 4 * sampled[f"{name}_se"] < 0.15 * closed[name]
+    settings = f"spectrum=polynomial d=3 m=1 beta_te={0.3 if 'steps' in overrides else 0.9} T=1 trials=3000 {overrides}"
+    known = row(settings, trials=0)
+    monkeypatch.setattr(Cell, "scoring", Scoring.TEST_TASKS)
+    (values,) = simulate([replace(grid(settings)[0])])
+    for sampled, name in zip(values[..., -1].T, ("exact_risk", "bayes_error"), strict=True):
+        assert abs(sampled.mean() - known[name]) < 4 * sampled.std() / np.sqrt(len(sampled)) < 0.15 * known[name]
 
 
 def test_the_features_spectrum_is_their_own():
     space = cell("data=random_features d=6 input_dim=3").space
     inputs = np.random.default_rng(0).standard_normal((400_000, 3))
-    x = np.maximum(inputs @ feature_weights(6, 3, 0).T, 0) / np.sqrt(6) @ basis_of(space).vectors
+    x = np.maximum(inputs @ space.population.weights().T, 0) / np.sqrt(6) @ basis_of(space).vectors
     products = x[:, :, None] * x[:, None, :]
     errors = products.std(axis=0) / np.sqrt(len(x))
     assert (np.abs(products.mean(axis=0) - np.diag(listed(space).lam)) < 4 * errors).all()
 
 
 def test_the_main_job():
-    found = row("spectrum=logdecay beta_tr=-0.5")
-    assert abs(found["empirical_risk"] - 0.00380991) < 4 * found["empirical_risk_se"]
-    assert found["mc_reliable"]
+    result = row("spectrum=logdecay beta_tr=-0.5")
+    assert abs(result["empirical_risk"] - 0.00380991) < 4 * result["empirical_risk_se"]
+    assert result["mc_reliable"]

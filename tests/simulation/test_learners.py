@@ -1,138 +1,137 @@
-"""The learners and whole compiled trials, against the textbook on the same explicit data."""
+"""Whole trials against the textbook, on the same explicit data."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from maml_cli.model.features import feature_weights
-from maml_cli.model.hessian import hessian_ratio
 
-from maml_cli.model.directions import basis_of, listed
-from maml_cli.simulation import data, streams
-from maml_cli.simulation.batches import BAYES_TASKS, TEST_TASKS
-from maml_cli.simulation.learners import meta_gradient, new_learner
-from maml_cli.simulation.vectors import padded
+from maml_cli.model.laws import LAWS
+from maml_cli.model.learners import LEARNERS
+from maml_cli.model.sampling.errors import standard_error
+from maml_cli.model.testing import scorer
+from maml_cli.simulation import batches, laws, learners, simulator, supply
 from tests.simulation import textbook
-from tests.support import cell, run
+from tests.simulation.textbook import FLOW
+from tests.simulation.trials import Replay, assert_matches_the_textbook, grid, interpret, simulate
+
+BASE = "d=9 n1=4 n2=3 m=7 T=13 alpha=0.1 sigma=0.6 beta_tr=0.3 beta_te=0 trials=1 seed=5 moment_samples=512"
+OPTIMISER = "momentum=0.7 weight_decay=0.2 schedule=cosine"
+ROWS = "data=file data_path={0}/rows_a.npy"
 
 
-def stored(vector):
-    return np.pad(vector, (0, padded(len(vector)) - len(vector)))
+def test_every_learner_and_law_is_simulated():
+    assert set(learners.SIMULATED) == set(LEARNERS)
+    assert set(laws.CODES) == set(LAWS)
 
 
-@pytest.mark.parametrize(("name", "steps"), [("maml", 1), ("maml", 3), ("fomaml", 1), ("fomaml", 2), ("imaml", 1)])
-def test_gradient_matches_matrices_and_finite_differences(name, steps):
-    rng, d, beta, sigma = np.random.default_rng(1), 6, 0.3, 0.7
-    lam, theta, weights = rng.uniform(0.1, 2, d), rng.standard_normal(d), rng.standard_normal(d)
-    sets, explicit = [data.rows(d, n, "gaussian") for n in (5, 3)], []
-    for one in sets:
-        one.draw(rng)
-        x = one.rows[:, :d] * np.sqrt(lam)
-        explicit.append((x, x @ theta + sigma * one.rows[:, d]))
-    u = stored(np.sqrt(lam) * (weights - theta))
-    meta_gradient(new_learner(name, steps, d), *sets, u, stored(lam), beta, sigma)
-    found = u[:d] / np.sqrt(lam)
-    np.testing.assert_allclose(found, textbook.meta_gradient(name, steps, weights, *explicit, beta), rtol=1e-11)
+def test_a_learner_without_a_simulation_fails(monkeypatch):
+    monkeypatch.setitem(LEARNERS, "new", LEARNERS["maml"])
+    with pytest.raises(NotImplementedError, match="learner=new has no simulation"):
+        simulate([replace(grid(BASE)[0], learner="new")])
+
+
+@pytest.mark.parametrize("adaptation", [2, "ridge", FLOW])
+def test_the_textbook_differentiates_the_loss_after_adaptation(adaptation):
+    rng = np.random.default_rng(1)
+    weights, inner, outer = rng.standard_normal(6), *[(rng.standard_normal((n, 6)), rng.random(n)) for n in (5, 3)]
 
     def objective(shift):
-        if name == "fomaml":  # the adaptation counts as a constant offset
-            return textbook.loss(textbook.adapted(name, steps, weights, *explicit[0], beta) + shift, *explicit[1])
-        return textbook.loss(textbook.adapted(name, steps, weights + shift, *explicit[0], beta), *explicit[1])
+        return textbook.loss(textbook.adapted(adaptation, weights + shift, *inner, 0.3), *outer)
 
-    np.testing.assert_allclose(found, [(objective(h) - objective(-h)) / 2e-4 for h in 1e-4 * np.eye(d)], rtol=1e-7)
-
-
-class Tasks:
-    """Draws the tasks of a cell's trial 0 from their streams, with NumPy alone, in the eigenbasis."""
-
-    def __init__(self, chosen):
-        self.cell, self.space = chosen, listed(chosen.space)
-        self.rng, self.streams = streams.new_streams(chosen.seed)
-
-    def seek(self, purpose, index):
-        with np.errstate(over="ignore"):
-            streams.seek(self.streams, 0, purpose, index)
-
-    def pick(self, index):
-        self.seek(streams.PICKING, index)
-        return int(self.rng.random() * self.cell.task_pool)
-
-    def draw(self, purpose, index, *sizes):
-        self.seek(purpose, index)
-        noise = self.rng.standard_normal(self.cell.d)
-        if self.cell.space.features and np.ptp(self.space.nu) == 0:  # drawn in feature coordinates
-            noise = noise @ basis_of(self.cell.space).vectors
-        theta = self.space.w + np.sqrt(self.space.nu) * noise
-        sets = []
-        for n in sizes:
-            x, z = map(np.array, zip(*[(self.sample(), self.rng.standard_normal()) for _ in range(n)], strict=True))
-            sets.append((x, x @ theta + self.cell.sigma * z))
-        return theta, *sets
-
-    def sample(self):
-        c, rng = self.cell, self.rng
-        if c.data == "random_features":
-            features = np.maximum(feature_weights(c.d, *c.space.features) @ rng.standard_normal(c.input_dim), 0)
-            return features / np.sqrt(c.d) @ basis_of(c.space).vectors
-        if c.data == "rademacher":
-            return np.sqrt(self.space.lam) * (2 * (int(rng.random() * 2**48) >> np.arange(c.d) & 1) - 1)
-        unit = rng.standard_normal(c.d) if c.data == "gaussian" else np.sqrt(3) * (2 * rng.random(c.d) - 1)
-        return np.sqrt(self.space.lam) * unit
+    differences = [(objective(h) - objective(-h)) / 2e-4 for h in 1e-4 * np.eye(6)]
+    np.testing.assert_allclose(textbook.meta_gradient("maml", adaptation, weights, inner, outer, 0.3), differences)
 
 
-def textbook_trial(c):
-    """Return the columns of one trial at each step of the curve."""
-    tasks, rule, path = Tasks(c), (c.learner, c.inner_steps), [np.zeros(c.d)]
-    lam, target = tasks.space.lam, tasks.space.w
-    for step in range(c.T):
-        gradients = []
-        for index in range(step * c.meta_batch, (step + 1) * c.meta_batch):
-            _, outer, inner = tasks.draw(streams.TRAINING, tasks.pick(index) if c.task_pool else index, c.n2, c.n1)
-            gradients.append(textbook.meta_gradient(*rule, path[-1], inner, outer, c.beta_tr))
-        path.append(path[-1] - c.alpha * np.mean(gradients, axis=0))
-    windows = {"average": lambda t: path[:t], "last": lambda t: [path[t]], "tail": lambda t: path[t // 2 : t]}
-    iterates = [np.mean(windows[c.iterate](t), axis=0) for t in c.steps]
-
-    def risk(weights):
-        if not c.samples_test_tasks:
-            return lam * hessian_ratio(lam, lam @ lam, c.m, c.beta_te, c.fourth_moment) @ (weights - target) ** 2 / 2
-        inputs = [tasks.draw(streams.TESTING, j, c.m)[1][0] for j in range(TEST_TASKS)]
-        errors = [textbook.adapted(*rule, weights - target, x, np.zeros(c.m), c.beta_te) for x in inputs]
-        return np.mean(np.square(errors) @ lam) / 2
-
-    columns = {"empirical_risk": list(map(risk, iterates))}
-    if c.samples_test_tasks:
-        tests = [tasks.draw(streams.BAYES, j, c.m) for j in range(BAYES_TASKS)]
-        errors = [textbook.adapted(*rule, target, *given, c.beta_te) - theta for theta, given in tests]
-        columns["bayes_error"] = (np.mean(np.square(errors) @ lam) + c.sigma**2) / 2
-    if c.task_pool:
-        pool = [tasks.draw(streams.TRAINING, j, c.n2, c.n1) for j in range(c.task_pool)]
-        columns["train_loss"] = [
-            np.mean([textbook.loss(textbook.adapted(*rule, at, *inner, c.beta_tr), *outer) for _, outer, inner in pool])
-            for at in iterates
-        ]
-    return columns
+@pytest.mark.parametrize("tasks", ["data=uniform", f"task_pool=3 meta_batch=2 {OPTIMISER}"])
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_each_learner_with_each_adaptation(learner, tasks, monkeypatch):
+    """With n1 = 4 a task has fewer samples than dimensions, and with 11 more."""
+    interpret(monkeypatch)
+    adaptations = ["inner_steps=3", "adaptation=ridge", f"adaptation='{FLOW}'"]
+    for adaptation in [""] if LEARNERS[learner].fixed else adaptations:
+        assert_matches_the_textbook(BASE, f"T=5 n1=[4,11] learner={learner} {adaptation} {tasks}")
 
 
 @pytest.mark.parametrize(
     "overrides",
     [
-        "task_pool=3",  # each visit, and the training loss, must meet the same data again
-        "task_pool=4 meta_batch=3 iterate=tail learner=fomaml",
-        "data=uniform inner_steps=3 iterate=last",
-        "data=rademacher meta_batch=2",
-        "learner=imaml beta_tr=3 beta_te=1.5 task_pool=5",
-        "data=random_features input_dim=4 iterate=tail",
-        "data=random_features input_dim=3 task_cov=polynomial task_pool=2 inner_steps=2",
+        "task_pool=3 beta_tr=[-0.2,0.3] alpha=[0.05,0.1] T=[6,13] beta_te=0.2",
+        f"task_pool=4 meta_batch=3 iterate=tail {OPTIMISER} sigma=[0,1]",
+        "data=uniform inner_steps=3 iterate=last beta_te=0.2",
+        "data=rademacher meta_batch=2 weight_decay=[0,0.3] momentum=[0,0.9] iterate=[average,last,tail]",
+        "data=uniform schedule=[linear,inverse_sqrt,1+t/T] T=[5,13] iterate=tail",
+        "learner=imaml beta_tr=[0,3] spectrum.p=[1,2] meta_batch=2",
+        f"adaptation='{FLOW}' n1=[4,11] beta_tr=[0.3,2] spectrum.p=[1,2]",
+        "data=random_features input_dim=5 iterate=tail beta_te=[0,0.2]",
+        "data=random_features input_dim=3 task_cov=polynomial task_pool=2 inner_steps=2 beta_te=0.2",
+        "data=random_features input_dim=4 task_cov=file task_cov.path={0}/matrix.npy task_cov.scale=2 beta_te=0.2",
+        f"{ROWS} beta_te=0.2 target=file target.path={{0}}/vector_b.npy {OPTIMISER}",
+        f"{ROWS} beta_te=0.2 task_cov=file task_cov.path=[{{0}}/matrix.npy,{{0}}/vector_a.npy] task_cov.scale=[1,3]",
     ],
 )
-def test_a_trial_matches_the_textbook(overrides):
-    settings = f"d=9 n1=6 n2=5 m=7 T=13 alpha=0.1 sigma=0.6 beta_tr=-0.2 trials=1 seed=5 {overrides}"
-    curves = run(settings).curves
-    for name, expected in textbook_trial(cell(settings)).items():
-        np.testing.assert_allclose(curves[name], expected, rtol=1e-11, err_msg=name)
+def test_compiled_trials(overrides, files):
+    assert_matches_the_textbook(BASE, overrides.format(files))
 
 
-def test_the_stream_state_is_numpys_own():
-    rng, handle = streams.new_streams(3)
-    with np.errstate(over="ignore"):
-        streams.seek(handle, 1, streams.TRAINING, 2)
-    np.testing.assert_array_equal(rng.bit_generator.state["state"]["state"], handle.state)
+@pytest.mark.parametrize("adaptation", ["ridge", f"'{FLOW}'"])
+def test_test_tasks_adapt_their_own_way(adaptation, files, monkeypatch):
+    interpret(monkeypatch)
+    assert_matches_the_textbook(BASE, ROWS.format(files), f"T=3 beta_te=0.4 m=3 test_adaptation={adaptation}")
+
+
+def test_reptile_keeps_its_digits_at_a_tiny_rate(monkeypatch):
+    """One step depends on αβ alone, and ω − φ taken as a difference would be 0."""
+    interpret(monkeypatch)
+    tiny, plain = (grid(BASE, f"learner=reptile {rates}") for rates in ("alpha=1e19 beta_tr=1e-20", "beta_tr=1"))
+    np.testing.assert_allclose(simulate(tiny), simulate(plain), rtol=1e-12)
+
+
+def test_the_scoring_error_is_that_of_the_versions_of_h_te():
+    (cell,) = grid(BASE, "data=uniform inner_steps=2 beta_te=0.3")
+    replay = Replay(cell)
+    versions = scorer(cell).ratios(replay.lam) * replay.lam @ ((np.array(replay.weights()) - replay.target) ** 2).T / 2
+    np.testing.assert_allclose(simulate([cell])[0][0], [versions[0], standard_error(versions)], rtol=1e-8)
+
+
+def test_a_risk_of_zero_or_inf_has_that_scoring_error():
+    still = "data=uniform inner_steps=2 beta_te=0.3 sigma=0 task_cov=zero target.norm=0"
+    (zero,), (overflowed,) = simulate(grid(BASE, still)), simulate(grid(BASE, still, "target.norm=1 alpha=1e29"))
+    assert (zero == 0).all()
+    assert (overflowed[..., -1] == np.inf).all()
+
+
+def test_the_risk_is_nan_where_h_te_is_in_doubt():
+    (cell,) = grid("d=5 T=3 trials=1 beta_tr=0 inner_steps=200 m=2 beta_te=0.5")
+    assert scorer(cell).doubt
+    assert np.isnan(simulate([cell])[0][:, 0]).all()
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        f"data=uniform meta_batch=3 iterate=tail T=[7,13] {OPTIMISER}",
+        "task_pool=5 beta_tr=[0.1,0.3] schedule=linear",
+        "task_pool=5 beta_tr=[0.1,0.3] learner=fomaml",
+        f"task_pool=5 beta_tr=[0.1,0.3] adaptation='{FLOW}'",
+        f"task_pool=5 beta_tr=[0.1,0.3] adaptation='{FLOW}' learner=reptile",
+    ],
+)
+def test_no_digit_depends_on_what_is_stored_or_on_the_legs(overrides, monkeypatch):
+    interpret(monkeypatch)
+    chosen = grid(BASE, "trials=2", overrides)
+    assert batches.batches(chosen, {}, 1)[0].stores_pool == ("task_pool" in overrides)
+    whole = simulate(chosen)
+    for name in ("_STORED_BYTES", "_BLOCK_BYTES"):
+        monkeypatch.setattr(batches, name, 0)
+    for owner, name in ((simulator, "LEG"), (supply, "LEG"), (simulator.ReducedPool, "block")):
+        monkeypatch.setattr(owner, name, 4)
+    for in_parts, in_one in zip(simulate(chosen), whole, strict=True):
+        np.testing.assert_array_equal(in_parts, in_one)
+
+
+def test_a_pool_that_is_too_large_to_reduce_gives_the_same_trials(monkeypatch):
+    chosen = grid(BASE, "task_pool=300 T=400 trials=2")
+    reduced = simulate(chosen)
+    monkeypatch.setattr(batches, "_REDUCED_BYTES", 0)
+    assert not batches.reduces_pool(chosen[0])
+    np.testing.assert_allclose(simulate(chosen), reduced, rtol=1e-12)

@@ -1,24 +1,117 @@
-"""Sharing draws and training runs must never change a digit."""
+"""Sharing draws and training runs must never change a digit, and must never hide a setting."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from maml_cli.model.declaration import Stage
+from maml_cli.model.settings import GROUPS, SETTINGS
 from maml_cli.simulation.batches import batches
+from maml_cli.simulation.simulator import Simulator
+from tests.simulation.trials import grid, simulate
 from tests.support import cells, run
+
+BASE = "d=9 T=12 n1=4 n2=3 m=5 trials=2 moment_samples=512"
+# Two values of each setting, after any others that let it act. A bar parts two grids, and @ is the folder of inputs.
+EXAMPLES = {
+    "label": "label=[a,b]",
+    "spectrum": "spectrum=logdecay,polynomial",
+    "spectrum.p": "spectrum.p=[1,2]",
+    "spectrum.q": "spectrum=polynomial spectrum.q=[1,2]",
+    "spectrum.rate": "spectrum=exponential spectrum.rate=[1,2]",
+    "spectrum.s": "spectrum=spiked spectrum.s=[1,2]",
+    "task_cov": "task_cov=zero,polynomial",
+    "task_cov.r": "task_cov=loggrowth task_cov.r=[1,2]",
+    "task_cov.q": "task_cov=polynomial task_cov.q=[1,2]",
+    "target": "target=polynomial | target=formula target.expr=1/k**2",
+    "target.q": "target.q=[1,2]",
+    "target.norm": "target.norm=[1,2]",
+    **{f"{group}.scale": f"{group}=formula {group}.expr=1/k {group}.scale=[0.5,1]" for group in GROUPS},
+    **{f"{group}.expr": f"{group}=formula {group}.expr=[1/k,1/k**2]" for group in GROUPS},
+    **{f"{group}.path": f"{group}=file {group}.path=[@/vector_a.npy,@/vector_b.npy]" for group in GROUPS},
+    **{f"{group}.column": f"{group}=file {group}.path=@/table.csv {group}.column=[a,b]" for group in GROUPS},
+    "data": "data=[gaussian,uniform]",
+    "data_path": "data=file data_path=[@/rows_a.npy,@/rows_b.npy]",
+    "input_dim": "data=random_features input_dim=[3,4]",
+    "learner": "learner=[maml,nosplit]",
+    "adaptation": "adaptation=[steps,ridge]",
+    "test_adaptation": "test_adaptation=[steps,ridge]",
+    "inner_steps": "inner_steps=[1,2]",
+    "meta_batch": "meta_batch=[1,2]",
+    "task_pool": "task_pool=[2,3]",
+    "solver": "task_pool=2 solver=[sgd,min_norm]",
+    "iterate": "iterate=[average,tail]",
+    "schedule": "schedule=[constant,linear]",
+    "momentum": "momentum=[0,0.5]",
+    "weight_decay": "weight_decay=[0,1]",
+    "d": "d=[8,9]",
+    "T": "schedule=cosine T=[11,12]",
+    "n1": "n1=[4,5]",
+    "n2": "n2=[3,4]",
+    "m": "m=[5,6]",
+    "alpha": "alpha=[0.01,0.02]",
+    "beta_tr": "beta_tr=[0.1,0.2]",
+    "beta_te": "beta_te=[0.1,0.2]",
+    "sigma": "sigma=[0,1]",
+    "bounds": "bounds=[tight,paper]",
+    "epsilon": "epsilon=[0.1,0.2]",
+    "moment_samples": "inner_steps=2 moment_samples=[512,1024]",
+    "trials": "trials=[2,3]",
+    "seed": "seed=[0,1]",
+}
+
+
+@pytest.mark.parametrize("key", SETTINGS)
+def test_every_setting_acts_alike_alone_and_in_a_grid(key, files):
+    assert key in EXAMPLES, f"Give {key} two values in EXAMPLES."
+    pair = [cell for part in EXAMPLES[key].replace("@", str(files)).split("|") for cell in grid(BASE, part)]
+    assert len({str(cell.settings()[key]) for cell in pair}) == len(pair) == 2
+    alone = [simulate([cell])[0][:2] for cell in pair]
+    for inside, by_itself in zip(simulate(pair), alone, strict=True):
+        np.testing.assert_array_equal(inside[:2], by_itself)
+    same_risks = alone[0][:, 0, -1] == alone[1][:, 0, -1]
+    assert same_risks.all() if SETTINGS[key].stage is Stage.REPORT else not same_risks.any()
 
 
 @pytest.mark.parametrize(
-    "process", ["d=7", "d=150", "d=20 inner_steps=2 meta_batch=2", "d=20 learner=imaml task_pool=3"]
+    "process",
+    [
+        "d=7",
+        "d=150",
+        "d=20 inner_steps=2 meta_batch=2 schedule=linear",
+        "d=20 task_pool=3",
+        "d=20 task_pool=3 solver=min_norm",
+        "d=60 learner=imaml",
+        "d=20 adaptation='exp(-beta*s)'",
+        "d=20 data=random_features",
+    ],
 )
-def test_a_cell_alone_equals_the_cell_in_a_grid(process):
-    axes = {"beta_tr": [0, 0.3], "beta_te": [0, 0.2], "m": [3, 9], "T": [9, 40], "sigma": [0, 1]}
-    axes |= {"iterate": ["average", "tail"], "spectrum.p": [1.5, 2]}
-    grid = run(process, trials=3, **axes)
-    for place in (0, 37, 90, 127):
-        alone = run(process, trials=3, workers=1, **grid.iloc[place][list(axes)].to_dict())
-        inside = grid.curves[grid.curves["process"] == alone["process"][0]].reset_index(drop=True)
-        pd.testing.assert_frame_equal(alone.curves, inside, check_exact=True, check_dtype=False)
+def test_a_cell_alone_equals_the_cell_in_a_large_grid(process):
+    axes = "beta_tr=[0,0.3] beta_te=[0,0.2] m=[3,9] T=[1,40] sigma=[0,1] iterate=[average,tail] task_cov.scale=[1,2]"
+    chosen = grid(f"trials=2 moment_samples=512 weight_decay=[0,0.1] {axes} {process}")
+    together = simulate(chosen)
+    for place in np.linspace(0, len(chosen) - 1, 8).astype(int):
+        np.testing.assert_array_equal(simulate([chosen[place]])[0], together[place])
+
+
+@pytest.mark.parametrize("process", ["inner_steps=2 T=1", "task_pool=3", "task_pool=30 solver=min_norm d=200"])
+def test_threads_change_no_digit(process):
+    settings = f"beta_tr=[0,0.1,0.2] trials=3 moment_samples=512 {process}" + " d=20" * ("d=" not in process)
+    pd.testing.assert_frame_equal(run(settings, workers=1).curves, run(settings, workers=7).curves, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "process", ["", "adaptation='exp(-beta*s)'", "task_pool=3", "task_pool=3 solver=min_norm", "data=random_features"]
+)
+def test_a_stop_gives_no_trial_and_spoils_no_later_one(process):
+    chosen = grid(BASE, "beta_tr=[0.1,0.2]", process)
+    (batch,) = batches(chosen, {}, workers=1)
+    simulator, done = Simulator(batch), np.zeros(1, dtype=np.int64)
+    ended, values = simulator.run(batch.trials, np.ones(1, dtype=np.int64), done)
+    assert len(ended) == len(values[chosen[0].process]) == done[0] == 0
+    _, values = simulator.run(batch.trials, np.zeros(1, dtype=np.int64), done)
+    assert done[0] == len(batch.trials) * batch.horizon
+    np.testing.assert_array_equal([values[cell.process] for cell in chosen], simulate(chosen))
 
 
 def test_a_trial_depends_on_neither_the_number_of_trials_nor_the_horizon():
@@ -34,16 +127,18 @@ def test_cells_share_draws_and_training_runs():
     assert batch.steps == 2 * 50 * 4
 
 
-def test_memory_grows_with_neither_the_horizon_nor_the_pool():
-    sizes = [batches(cells(more), {}, 1)[0].bytes for more in ("T=1e3 task_pool=9", "T=1e8 task_pool=1e9")]
-    assert sizes[0] == sizes[1]
+def test_memory_grows_with_neither_the_horizon_nor_a_large_pool():
+    small, large = (batches(cells(f"schedule=cosine T={n} task_pool={n}"), {}, 1)[0] for n in ("1e6", "1e9"))
+    assert small.bytes == large.bytes < 10**7
 
 
-@pytest.mark.parametrize("more", ["", "inner_steps=2", "learner=imaml", "data=uniform iterate=tail"])
+@pytest.mark.parametrize(
+    "more", ["", "inner_steps=2", "learner=imaml n1=4 n2=3", "data=uniform iterate=tail", "momentum=0.5 task_pool=3"]
+)
 def test_overflowed_trials_count_as_infinite(more):
     results = run(f"d=10 T=400 trials=4 alpha=500 {more}")
-    found = results.iloc[0]
-    assert (found["empirical_risk"], found["empirical_risk_se"], found["diverged"]) == (np.inf, np.inf, 4)
-    assert not found["mc_reliable"]
+    row = results.iloc[0]
+    assert (row["empirical_risk"], row["empirical_risk_se"], row["diverged"]) == (np.inf, np.inf, 4)
+    assert not row["mc_reliable"]
     assert results.curves[["empirical_risk", "empirical_risk_se"]].notna().all(axis=None)
     assert results.curves["empirical_risk"].is_monotonic_increasing

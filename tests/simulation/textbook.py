@@ -1,6 +1,9 @@
 """Meta-learning as a textbook writes it: explicit matrices, in the data's own coordinates."""
 
 import numpy as np
+from scipy.linalg import expm
+
+FLOW = "exp(-beta*s)"  # gradient flow for the time β
 
 
 def loss(weights, x, y):
@@ -11,17 +14,37 @@ def gradient(weights, x, y):
     return x.T @ (x @ weights - y) / len(y)
 
 
-def adapted(learner, steps, weights, x, y, beta):
-    if learner == "imaml":
-        return np.linalg.solve(np.eye(len(weights)) + beta * x.T @ x / len(y), weights + beta * x.T @ y / len(y))
-    for _ in range(steps):
+def adapted(adaptation, weights, x, y, beta):
+    """`adaptation` is a number of gradient steps, "ridge" or FLOW."""
+    hessian, pull = x.T @ x / len(y), x.T @ y / len(y)
+    if adaptation == "ridge":
+        return np.linalg.solve(np.eye(len(weights)) + beta * hessian, weights + beta * pull)
+    if adaptation == FLOW:
+        field = np.vstack([np.column_stack([-hessian, pull]), np.zeros(len(weights) + 1)])
+        return (expm(beta * field) @ np.append(weights, 1))[:-1]
+    for _ in range(adaptation):
         weights = weights - beta * gradient(weights, x, y)
     return weights
 
 
-def meta_gradient(learner, steps, weights, inner, outer, beta):
-    outer_gradient = gradient(adapted(learner, steps, weights, *inner, beta), *outer)
-    identity, hessian = np.eye(len(weights)), inner[0].T @ inner[0] / len(inner[1])
-    if learner == "imaml":
-        return np.linalg.solve(identity + beta * hessian, outer_gradient)
-    return np.linalg.matrix_power(identity - beta * hessian, steps * (learner == "maml")) @ outer_gradient
+def jacobian(adaptation, x, beta):
+    """Return P, the derivative of the adapted weights."""
+    return np.column_stack([adapted(adaptation, axis, x, np.zeros(len(x)), beta) for axis in np.eye(x.shape[1])])
+
+
+def meta_gradient(learner, adaptation, weights, inner, outer, beta):
+    after = adapted(adaptation, weights, *inner, beta)
+    if learner == "reptile":
+        return weights - after
+    if learner == "fomaml":
+        return gradient(after, *outer)
+    assert learner in ("maml", "imaml", "nosplit"), f"Write {learner} here as its paper does."
+    return jacobian(adaptation, inner[0], beta).T @ gradient(after, *outer)
+
+
+def least_squares(adaptation, pool, beta):
+    """Return B and g such that the residuals of a pool of (inner, outer) are Bω − g."""
+    origin = np.zeros(pool[0][0][0].shape[1])
+    design = [x @ jacobian(adaptation, inner[0], beta) for inner, (x, _) in pool]
+    labels = [y - x @ adapted(adaptation, origin, *inner, beta) for inner, (x, y) in pool]
+    return np.vstack(design), np.concatenate(labels)

@@ -1,0 +1,58 @@
+"""What must not move between versions: the trials under a process id, and the internals that they rest on."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from maml_cli import compiling
+from maml_cli.simulation import pools, streams, vectors
+from tests.simulation.trials import grid, simulate
+
+# The id, and trial 1's measures at T, as the first release gave them.
+RELEASED = {
+    "iterate=tail meta_batch=2": ("pa759a7208017faff292", [0.09419381018732072]),
+    "learner=fomaml": ("pcbd4cf33f89fb9e5288", [0.10570719864257469]),
+    "inner_steps=3 beta_te=0": ("p8a86e06301d60728e34", [0.43443703843006876]),
+    "learner=imaml beta_te=0": ("p58e0402888997976334", [0.22269954134181133]),
+    "task_pool=4": ("p8ec32a580f324d9c748", [0.16920847766168937, 0.7822902770945546]),
+    "data=uniform": ("p75ffed710e5748e2166", [0.17325264356997977]),
+    "data=rademacher": ("p6387a26c103f0f73cc5", [0.12791398579551608]),
+    "data=random_features input_dim=5": ("p97cde6f2a16c4fbcf5c", [0.07433110459776289, 0.5743032953686102]),
+}
+
+
+@pytest.mark.parametrize("overrides", RELEASED)
+def test_released_trials_keep_their_ids_and_their_values(overrides):
+    (cell,), (process, values) = grid("d=20 T=40 n1=7 n2=3 m=6 trials=2", overrides), RELEASED[overrides]
+    assert cell.process == process
+    np.testing.assert_allclose(simulate([cell])[0][1, :, -1], values, rtol=1e-12)
+
+
+def test_the_stream_state_is_numpys_own():
+    rng, handle = streams.new_streams(3)
+    with np.errstate(over="ignore"):
+        streams.seek(handle, 1, streams.TRAINING, 2)
+    np.testing.assert_array_equal(rng.bit_generator.state["state"]["state"], handle.state)
+
+
+def test_a_kernel_draws_as_numpy_does_and_lets_go_of_the_generator():
+    rng, handle = streams.new_streams(3)
+    compiled, plain, pick = np.zeros(5, dtype=np.int64), np.zeros(5, dtype=np.int64), compiling.kernel(pools.pick)
+    pick(rng, handle, 1, 10**12, 7, compiled)
+    references = sys.getrefcount(rng)
+    pick(rng, handle, 1, 10**12, 7, compiled)
+    assert sys.getrefcount(rng) == references
+    with np.errstate(over="ignore"):
+        pools.pick(rng, handle, 1, 10**12, 7, plain)
+    np.testing.assert_array_equal(compiled, plain)
+
+
+def test_numba_keeps_a_function_apart_and_counts_no_references_in_it():
+    import numba
+
+    project = numba.njit(**compiling._OPTIONS)(vectors.project)
+    project(np.zeros(2), np.ones((2, 8)), np.ones(8))
+    code = project.inspect_llvm(project.signatures[0])
+    assert "noinline" in code
+    assert "call void @NRT_incref" not in code
