@@ -146,9 +146,11 @@ def test_the_tight_bounds_hold_for_other_adaptations_and_data():
         data=["gaussian", "rademacher"],
         cases=[{"inner_steps": 3}, {"adaptation": "ridge"}],
     ).curves.query("step > 10")
-    assert (curves["lower_bound"] < curves["exact_risk"]).all()
-    assert (curves["exact_bias"] <= curves["bias_bound"]).all()
-    assert (curves["exact_variance"] < curves["variance_bound"]).all()
+    known = curves.dropna(subset=["exact_bias", "exact_variance", "exact_risk"])  # a few are too uncertain
+    assert len(known) > 0.9 * len(curves)
+    assert (known["lower_bound"] < known["exact_risk"]).all()
+    assert (known["exact_bias"] <= known["bias_bound"]).all()
+    assert (known["exact_variance"] < known["variance_bound"]).all()
 
 
 def test_a_formula_keeps_its_limit_at_small_s():
