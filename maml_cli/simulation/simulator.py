@@ -49,15 +49,21 @@ class _Trainer:
         """Whether the kernel can run whole trials, one after another."""
         return not self._pool and self._visits <= LEG and not self._supply.shape.block(1)
 
-    def train(self, trials: Ints, record: Floats, stop: Ints, done: Ints) -> int:
-        """Run one trial or, if it `needs_no_help`, several. Return how many ended."""
+    def train(self, trials: Ints, record: Floats, stop: Ints, done: Ints, turns: int = 1) -> int:
+        """Run one trial or, if it `needs_no_help`, several, and return how many ended.
+
+        `done[0]` counts its steps, or their share if it is one of several `turns`.
+        """
         supply, trial, ended = self._supply, int(trials[0]), 0
+        before, steps = int(done[0]), done if turns == 1 else np.zeros_like(done)
         for start in range(0, self._visits, supply.block):
             numbers = np.arange(start, min(start + supply.block, self._visits))
             if self._pool:
                 kernel(pools.pick)(supply.rng, supply.streams, trial, self._pool, start, numbers)
             leg = training.Leg(start, supply.load(trial, numbers, stop), self._steps_of(start, len(numbers)))
-            ended = self._train(supply.rng, trials, leg, *self._parts, self._runs, *self._readings, record, stop, done)
+            ended = self._train(supply.rng, trials, leg, *self._parts, self._runs, *self._readings, record, stop, steps)
+            if steps is not done:
+                done[0] = before + steps[0] // turns
             if ended < len(trials):
                 break
         return ended
@@ -153,7 +159,7 @@ class Simulator:
             if sample.purpose == streams.TRAINING:
                 outer_loss = losses.OuterLoss(cell.d, zeros(shape.outer))
                 for turn in turns:
-                    own = {loss: at for loss, at in wanted.items() if not self._pool or views[loss.view] == turn}
+                    own = {loss: wanted[loss] for loss in wanted if not self._pool or views[loss.view] == turn}
                     self._pool_meters.append(_Meter(sample, own, views, source, outer_loss, layout.kept))
             else:
                 test_views = {view: i for i, view in enumerate(dict.fromkeys(loss.view for loss in wanted))}
@@ -195,7 +201,7 @@ class Simulator:
             if self._direct:
                 trainer.solve(trial, record[0], stop)
             else:
-                trainer.train(trials, record, stop, done if turns == 1 else done.copy())
+                trainer.train(trials, record, stop, done, turns)
             if self._pool_meters:
                 self._pool_meters[turn].measure(trial, record[0], stop)
             if stop[0]:
