@@ -66,8 +66,8 @@ def unnamed_settings(cells: Sequence[Given], keys: Sequence[str]) -> list[str]:
             for key, value in rest.items()
             if (value != usual[key] if key in usual else not _goes_without_saying(key, value))
         ]
-        if unusual:
-            phrases.append(f"{labels.name(cell, own)}: {labels.name(cell, unusual)}")
+        if unusual and (detail := labels.name(cell, unusual)) not in (name := labels.name(cell, own)):
+            phrases.append(f"{name}: {detail}")
     return phrases
 
 
