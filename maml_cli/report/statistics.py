@@ -78,7 +78,8 @@ def monte_carlo(record: Record, values: Floats) -> tuple[dict[str, np.ndarray], 
 
     def misses(mean: Floats, error: Floats, exact: str) -> np.ndarray:
         combined = np.hypot(error, np.nan_to_num(theory.curves.get(f"{exact}_se", 0.0)))
-        return np.abs(mean - theory.curves.get(exact, np.nan)) > 4 * combined + 1e-9 * mean + 1e-290
+        gap = np.abs(mean - theory.curves.get(exact, np.nan))
+        return (gap > 4 * combined + 1e-9 * mean + 1e-290) | (np.isinf(gap) & np.isfinite(mean))
 
     missed = misses(risk, risk_error, "exact_risk") | misses(loss, loss_error, "exact_test_loss")
     notes = [

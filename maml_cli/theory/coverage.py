@@ -9,6 +9,7 @@ from maml_cli.model.directions import directions
 from maml_cli.model.laws import Independent
 from maml_cli.model.sampling import limits
 from maml_cli.model.testing import scorer
+from maml_cli.theory import estimated_limit
 from maml_cli.theory.moments import closed_form, sampled
 
 # The recursion's limits, for anything but plain SGD.
@@ -45,6 +46,8 @@ def without_stability(cell: Cell) -> str | None:
     """Say what keeps the stability limit from being known, or for data that brings its own Σ, estimated."""
     if not (cell.rule.left if cell.rule.splits else cell.rule.curvature):
         return f"learner={cell.learner}"
+    if cell.space.population and estimated_limit.too_large(cell):
+        return f"data={cell.data} with so many inner samples at so large a rate"
     return _uncovered(cell, _STABILITY) or (None if cell.space.population else _without_moments(cell))
 
 

@@ -17,13 +17,14 @@ from maml_cli.arrays import Floats
 from maml_cli.caching import remembered
 from maml_cli.model.basis import basis_of
 from maml_cli.model.cell import Cell
+from maml_cli.model.directions import directions
 from maml_cli.model.learners import Adaptation, Learner
 from maml_cli.model.space import Space
 from maml_cli.theory.sampled import hessian_factor
 
 _TASKS = 510  # a multiple of the strata
-_LEADING, _OUTLIERS = 16, 8
-_MOST_SAMPLES = 64  # in a set; tasks with more are less noisy, so their limit is no lower than this estimate
+_LEADING, _OUTLIERS = 16, 5  # of each of two kinds
+_MOST_INNER, _MOST_OUTER = 128, 64  # samples that are drawn for a set
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class _Tasks:
     tail_size: float  # the number of directions of a flat tail with the same Σλ and Σλ²
 
 
-@remembered(megabytes=200)
+@remembered(megabytes=500)
 def _sample(space: Space, sizes: tuple[int, ...]) -> _Tasks:
     """Draw tasks with these sets of samples, the inner one first. Most get a long row in one set, and weigh less."""
     basis = basis_of(space)
@@ -46,13 +47,19 @@ def _sample(space: Space, sizes: tuple[int, ...]) -> _Tasks:
     rows, lam = space.population.rows(), basis.eigenvalues
     leading = basis.vectors[:, : min(_LEADING, np.count_nonzero(lam > 1e-10 * lam[0]))]
     lengths = np.einsum("ij,ij->i", rows, rows)
-    outliers = rows[np.argsort(((rows @ leading) ** 2).sum(axis=1) - lengths)[:_OUTLIERS]]
-    extra, spread, _ = np.linalg.svd((outliers - outliers @ leading @ leading.T).T, full_matrices=False)
+    # The longest outside the leading directions, and those whose ‖x‖⁴ the others damp least, by ‖x‖⁶/xᵀΣx.
+    outside = lengths - ((rows @ leading) ** 2).sum(axis=1)
+    damping = np.concatenate(
+        [(part @ basis.vectors) ** 2 @ lam for part in np.array_split(rows, len(rows) // 4096 + 1)]
+    )
+    undamped = (lengths / lengths.max()) ** 3 / np.maximum(damping, 1e-300)
+    odd = np.unique([np.argsort(-score)[:_OUTLIERS] for score in (outside, undamped)])
+    extra, spread, _ = np.linalg.svd((rows[odd] - rows[odd] @ leading @ leading.T).T, full_matrices=False)
     axes = np.column_stack([leading, extra[:, spread**2 > 1e-8 * lengths.max()]])
 
     rng = np.random.default_rng(0)
-    powers = (lengths / lengths.max()) ** np.array([[2], [4]])
-    heavy = (powers / powers.sum(axis=1, keepdims=True)).mean(axis=0)
+    leanings = np.array([(lengths / lengths.max()) ** 2, undamped, np.isin(np.arange(len(rows)), odd)])
+    heavy = (leanings / leanings.sum(axis=1, keepdims=True)).mean(axis=0)
     strata, picks, densities = np.arange(_TASKS) % (len(sizes) + 1), [], [np.ones(_TASKS)]
     for number, n in enumerate(sizes, 1):
         chosen, tilted = rng.integers(len(rows), size=(_TASKS, n)), strata == number
@@ -86,21 +93,38 @@ def _factors(tasks: _Tasks, rule: Learner, adaptation: Adaptation, beta: float) 
     return [np.concatenate([-q @ cross, identity], axis=1) / np.sqrt(cross.shape[2]) for q in sides]
 
 
+def too_large(cell: Cell) -> bool:
+    """Say whether fewer inner samples can't stand in for the cell's, since adapting would feel what they add to S."""
+    added = np.array([directions(cell.space).trace / _MOST_INNER])
+    return cell.inner_samples > _MOST_INNER and not abs(1 - cell.adapts_in_training.p(added, cell.beta_tr)[0]) < 0.1
+
+
 def estimated_limit(cell: Cell) -> float:
-    """Return alpha_stable for a cell whose space has a population, good to some percent."""
-    sizes = (cell.n1, cell.n2) if cell.rule.splits else (cell.inner_samples,)
+    """Return alpha_stable for a cell whose space has a population, typically to 15%.
+
+    It errs low where the noise is a small difference that momentum magnifies: with hundreds of outer samples at μ = 0.99.
+    """
+    inner, noise = min(cell.inner_samples, _MOST_INNER), (1 + cell.momentum) / (1 - cell.momentum) / cell.meta_batch
+    sizes = (inner, min(cell.n2, _MOST_OUTER)) if cell.rule.splits else (inner,)
+    if not cell.rule.splits:
+        noise *= inner / cell.inner_samples
     learning = cell.rule, cell.adapts_in_training, cell.beta_tr
-    noise = (1 + cell.momentum) / (1 - cell.momentum) / cell.meta_batch
-    growth = _growth(
-        cell.space.spectrum_alone(), tuple(min(n, _MOST_SAMPLES) for n in sizes), *learning, noise, cell.weight_decay
-    )
+    growth = _growth(cell.space.spectrum_alone(), sizes, cell.n2, *learning, noise, cell.weight_decay)
     return float(np.divide(1 + cell.momentum, growth * cell.step_schedule.peak()))
 
 
 @remembered(megabytes=20)
 def _growth(
-    space: Space, sizes: tuple[int, ...], rule: Learner, adaptation: Adaptation, beta: float, noise: float, decay: float
+    space: Space,
+    sizes: tuple[int, ...],
+    n2: int,
+    rule: Learner,
+    adaptation: Adaptation,
+    beta: float,
+    noise: float,
+    decay: float,
 ) -> float:
+    """Return ρ. The terms of G A Gᵀ that pair an outer sample with itself are reweighted to those of n₂ samples."""
     tasks = _sample(space, sizes)
     a, b = _factors(tasks, rule, adaptation, beta)
     if not np.isfinite(b).all():
@@ -120,9 +144,11 @@ def _growth(
     h_tail = max(tasks.weights @ (a * (tasks.tail @ b)).sum(axis=(1, 2)) * per_direction, 0.0)
 
     h = np.append(h, h_tail if h_tail + decay > 0 else 1e-300)  # the tail is one more diagonal entry of A
+    drawn = sizes[-1]
+    pairs = np.where(np.eye(drawn), drawn / n2, (1 - 1 / n2) * drawn / max(drawn - 1, 1)) if rule.splits else 1.0
     second, growth = np.eye(len(h)), 0.0
     for _ in range(200):
-        middle = right @ second[:-1, :-1] @ right.mT + second[-1, -1] * right_tail
+        middle = pairs * (right @ second[:-1, :-1] @ right.mT + second[-1, -1] * right_tail)
         pushed = np.zeros_like(second)
         pushed[:-1, :-1] = weighted.T @ (middle @ left).reshape(weighted.shape)
         pushed[-1, -1] = np.vdot(left_tail, middle) * per_direction * (h_tail > 0)

@@ -17,7 +17,7 @@ from maml_cli.theory import coverage
 from maml_cli.theory.contour import FIRST_STEP, Contour
 from maml_cli.theory.moments import moments
 from maml_cli.theory.recursion import Recursion
-from maml_cli.theory.stopping import first_crossing, first_crossing_by_parity
+from maml_cli.theory.stopping import UnknownValueError, first_crossing, first_crossing_by_parity
 
 TOLERANCE = 1e-8  # a value whose estimated relative error is larger is not known
 _MOST_RECURSION = 2 * 10**9  # steps times directions, where the contour fails
@@ -55,7 +55,10 @@ class SteppedRisk:
 
     def first_below(self, level: float) -> int | None:
         """Return the first step up to T whose risk is at most `level`, or None. Not for a moving window."""
-        below = self.at(np.arange(1, self._cell.T + 1))[2] <= level
+        risk = self.at(np.arange(1, self._cell.T + 1))[2]
+        below = risk <= level
+        if np.isnan(risk).any() and not below.any():
+            raise UnknownValueError
         return int(below.argmax()) + 1 if below.any() else None
 
     def by_direction(self) -> Floats:

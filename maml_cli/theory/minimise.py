@@ -46,7 +46,7 @@ def minimise(loss: Loss, axes: list[Axis], follower: int | None) -> Floats:
     return best
 
 
-def moved(point: Floats, index: int, value: float) -> Floats:
+def moved(point: Floats, index: int | list[int], value: float | Floats) -> Floats:
     other = point.copy()
     other[index] = value
     return other

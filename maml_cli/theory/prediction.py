@@ -48,7 +48,7 @@ def predict(
             limits = _add_bounds(cell, out)
             if cell.epsilon is not None:
                 _add_stopping_times(cell, cell.epsilon, exact, limits, out)
-        has_exact_risk = exact is not None and not np.isnan(out.curves["exact_risk"][-1])
+        has_exact_risk = exact is not None and bool(np.isfinite(out.curves["exact_risk"][-1]))
         doubt = reliability.doubt(cell, out.values.get("alpha_stable"), has_exact_risk)
         out.checked = not doubt
         if doubt and cell.trials and not _is_unstable(cell, out):
@@ -100,7 +100,10 @@ def _exact_columns(cell: Cell, exact: SteppedRisk, out: Prediction) -> dict[str,
     bayes = bayes_error(cell)
     parts = exact.at(out.steps)
     values = np.array([*parts, parts[2] + bayes[0]])
-    out.note("Exact values that are lost in rounding error are left out.", np.isnan(parts[1]))
+    out.note(
+        "Exact values that are lost in rounding error, or to an overflow on the way, are left out.",
+        np.isnan(parts).any(axis=0),
+    )
     if closed_form(cell) and len(bayes) == 1:
         return dict(zip(names, values, strict=True))
 

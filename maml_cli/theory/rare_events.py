@@ -79,11 +79,14 @@ def pools_may_diverge(cell: Cell) -> bool:
     pool, space = cell.task_pool, directions(cell.space)
     top, chance = space.lam[0], _RARE_POOL / (2 * pool)
     gains = _gain(cell, _likely_levels(cell, cell.inner_samples, chance))
-    symmetric = cell.rule.descends_loss or not cell.rule.splits
-    signs = gains if symmetric else _gain(cell, _likely_levels(cell, cell.inner_samples * pool, _RARE_POOL))
+    outer = _likely_levels(cell, cell.n2, chance)[-1] if cell.rule.splits else top
+    signs = gains
+    if cell.rule.splits and not cell.rule.descends_loss:
+        # Here only the pool's mean must be positive. One large outer set can outweigh outer/top other tasks in it.
+        signs = _gain(cell, _likely_levels(cell, round(cell.n1 * max(1, pool * top / outer)), chance))
     if signs.min() < -1e-12:
         return True
-    norm = np.abs(gains).max() * (_likely_levels(cell, cell.n2, chance)[-1] if cell.rule.splits else top)
+    norm = np.abs(gains).max() * outer
 
     rate = cell.alpha * cell.step_schedule.peak() / (1 - cell.momentum)
     others = max(pool - 8, 0) / 2  # a few others may all be weak along that direction
@@ -97,22 +100,34 @@ def pools_may_diverge(cell: Cell) -> bool:
 def least_squares_doubt(cell: Cell) -> str | None:
     """Say why the mean risk of a pool's least-squares solution can't be trusted, if it can't.
 
-    With r rows and d directions, the risk holds the inverse of a Wishart matrix, whose mean is
-    finite only for |r − d| > 1, and its variance only for |r − d| > 3.
+    With r rows and d directions, the risk holds the inverse of a Wishart matrix, whose mean is finite only
+    for |r − d| > 1, and its variance only for |r − d| > 3. At r = d its least eigenvalue is about λ_d/d, so a
+    ridge far below that doesn't help. Nor do further directions, which act as a ridge of their Σλ.
     """
     assert cell.task_pool is not None
-    space = directions(cell.space)
-    present = space.lam > (1e-12 * space.lam[0] if cell.space.population else 0)
-    d = round(space.multiplicity[present].sum())
-    if cell.weight_decay >= space.lam[present][-1] / d**2:  # above the least eigenvalue that is typical at r = d
+    space, rows = directions(cell.space), cell.task_pool * cell.outer_samples
+    lam = space.lam * (space.lam > 1e-12 * space.lam[0]) if cell.space.population else space.lam
+    beyond = np.append(np.cumsum((space.multiplicity * lam)[:0:-1])[::-1], 0)
+    ridge = beyond + cell.weight_decay * rows
+    ends = np.flatnonzero(ridge < lam / space.k / 10)  # of the directions that count
+    if not len(ends):
         return None
-    rows = cell.task_pool * cell.outer_samples
-    if abs(rows - d) <= 3:
-        fault = "has no finite mean" if abs(rows - d) <= 1 else "has no finite variance"
-        fault = "has tails too heavy to sample" if cell.weight_decay else fault
-        return f"With {rows:,} rows for {d:,} directions, the risk {fault}. See median_risk."
-    # A task's rows also lose a direction wherever p vanishes at an eigenvalue of its data.
-    vanishes = cell.adapts_in_training.p(_likely_levels(cell, cell.inner_samples, _RARE_POOL), cell.beta_tr).min() <= 0
-    if cell.space.population or (vanishes and abs(cell.task_pool * min(cell.outer_samples, d) - d) <= 3):
+    for end in ends[np.abs(space.k[ends] - rows) <= 3][::-1]:
+        fault = "has no finite mean" if abs(space.k[end] - rows) <= 1 else "has no finite variance"
+        fault = "has tails too heavy to sample" if ridge[end] else fault
+        return f"With {rows:,} rows for {space.k[end]:,.0f} directions, the risk {fault}. See median_risk."
+    if cell.space.population or _adaptation_may_hide_a_direction(cell, round(space.k[ends[-1]])):
         return "Rare pools that are nearly singular may carry the mean. See median_risk, or add weight_decay."
     return None
+
+
+def _adaptation_may_hide_a_direction(cell: Cell, d: int) -> bool:
+    """A task's rows lose a direction where p nearly vanishes. That matters if all the tasks to spare lose it too."""
+    assert cell.task_pool is not None
+    rank = min(cell.outer_samples, d)
+    if cell.task_pool * rank < d - 3:
+        return False
+    spare = max(1, cell.task_pool - (d - 1) // rank)
+    levels = np.append(directions(cell.space).lam[0], _likely_levels(cell, cell.inner_samples * spare, _RARE_POOL))
+    p = cell.adapts_in_training.p(levels, cell.beta_tr)
+    return bool(abs(p[-1]) < abs(p[0]) / 100 or (p.min() < 1e-4 and cell.task_pool * rank <= d + 3))

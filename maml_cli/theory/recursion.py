@@ -98,10 +98,15 @@ class Recursion:
         return self._averaged(weight * np.stack([mean**2, variance]), np.array(float(self.step)))
 
     def _averaged(self, values: Floats, steps: Floats) -> Floats:
-        """Turn the second moments of a sum into those of a mean, and whatever an overflow left into inf."""
-        if self._cell.window.first is not None:
+        """Turn the second moments of a sum into those of a mean, and whatever an overflow left into inf.
+
+        A schedule may bring the error back from an overflow, so weights that forget the past are then not known.
+        """
+        window = self._cell.window
+        if window.first is not None:
             values = values / (steps - self._window_start) ** 2
-        return np.where(np.isfinite(values), values, np.inf)
+        may_return = not self._cell.step_schedule.constant and (window.first is None or window.moves)
+        return np.where(np.isfinite(values), values, np.nan if may_return else np.inf)
 
 
 def _step_through(

@@ -60,7 +60,7 @@ def sampled_moments(
     space: Space, law: Independent, rule: Learner, adaptation: Adaptation, beta: float, n: int, n2: int, count: int
 ) -> SampledMoments:
     """Return the moments from `count` tasks that adapt on n samples."""
-    tasks = sampled_tasks(space, law, n, count)
+    tasks = sampled_tasks(space, law, n, count, adaptation, beta)
     nodes, twins = np.arange(len(tasks.nodes.lam)), tasks.columns.twins
     factor = hessian_factor(rule, adaptation, tasks.eigenvalues, beta)
     q = adaptation.q(tasks.eigenvalues, beta)

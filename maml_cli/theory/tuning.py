@@ -14,6 +14,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -93,6 +94,13 @@ def tune(cell: Cell, keys: list[str], build: Build | None, heartbeat: Callable[[
     return Tuned({"alpha": alpha}) if alpha else nothing_to_tune(_NO_GAIN)
 
 
+class _Loss(NamedTuple):
+    """The two parts of a test loss."""
+
+    risk: float
+    bayes: float
+
+
 class _Search:
     def __init__(self, cell: Cell, keys: list[str], build: Build, heartbeat: Callable[[float], None]) -> None:
         self._scales = {key: scale for key, scale in _scales(cell).items() if key in keys}
@@ -115,46 +123,68 @@ class _Search:
             values[key] = float(scale.value(place, lambda: self._cell(values)))
         return values
 
-    def _test_loss(self, cell: Cell) -> float:
+    def _parts(self, cell: Cell) -> _Loss:
         self._heartbeat(0)
         risk = exact_risk(cell, coarse=True, progress=lambda _: self._heartbeat(0)).at(np.array([cell.T]))[2][0]
-        return float(np.nan_to_num(risk + bayes_error(cell)[0], nan=np.inf, posinf=np.inf))
+        return _Loss(np.inf if np.isnan(risk) else float(risk), float(bayes_error(cell)[0]))
 
-    def _uncached_loss(self, *point: float) -> float:
+    def _uncached_loss(self, *point: float) -> _Loss:
         try:
-            return self._test_loss(self._cell(self._values(point)))
+            return self._parts(self._cell(self._values(point)))
         except InputError as error:
             self._obstacle = str(error).rstrip(".")
-            return np.inf
+            return _Loss(np.inf, np.inf)
 
-    def _loss(self, point: Floats) -> float:
+    def _loss(self, point: Floats) -> _Loss:
         return self._loss_at(*point.tolist())
 
+    def _minimise(self, point: Floats, free: list[int], measure: Callable[[_Loss], float]) -> Floats:
+        """Search some coordinates from their starts, and keep the others."""
+        keys = [list(self._scales)[index] for index in free]
+
+        def loss(places: Floats) -> float:
+            return measure(self._loss(moved(point, free, places)))
+
+        follower = keys.index("alpha") if "alpha" in keys else None
+        return moved(point, free, minimise(loss, [self._scales[key].axis for key in keys], follower))
+
+    def _beside(self, point: Floats, index: int) -> list[_Loss]:
+        step = list(self._scales.values())[index].axis.stride / 50
+        return [self._loss(moved(point, index, point[index] + side * step)) for side in (-1, 1)]
+
     def result(self) -> Tuned:
-        keys, axes = list(self._scales), [scale.axis for scale in self._scales.values()]
-        point = minimise(self._loss, axes, keys.index("alpha") if "alpha" in keys else None)
+        every = list(range(len(self._scales)))
+        point = self._minimise(np.zeros(len(every)), every, sum)
         least = self._loss(point)
-        if least == np.inf:
+        if sum(least) == np.inf:
             return nothing_to_tune(self._obstacle)
+        training = [i for i in every if all(loss.bayes in (least.bayes, np.inf) for loss in self._beside(point, i))]
+        if training and least.risk < 1e-4 * least.bayes:  # too little for a search of their sum to see
+            point = min(
+                point, self._minimise(point, training, lambda loss: loss.risk), key=lambda x: self._loss(x).risk
+            )
+            least = self._loss(point)
+
         notes = []
-        for index, (key, axis) in enumerate(zip(keys, axes, strict=True)):
-            beside = [self._loss(moved(point, index, point[index] + side * axis.stride / 50)) for side in (-1, 1)]
-            start = moved(point, index, axis.start)
-            if max(abs(loss - least) for loss in [*beside, self._loss(start)]) <= 1e-12 * least:
+        for index, (key, scale) in enumerate(self._scales.items()):
+            beside, start = self._beside(point, index), moved(point, index, scale.axis.start)
+            changes = np.abs(np.subtract([*beside, self._loss(start)], least))
+            if (changes <= 1e-9 * np.array(least)).all():
                 point = start
                 notes.append(f"The least test loss doesn't depend on {key}, so that is left where the search starts.")
-            elif np.inf in beside or min(point[index] - axis.low, axis.high - point[index]) < 1e-6:
+            elif np.isinf(beside).any() or min(point[index] - scale.axis.low, scale.axis.high - point[index]) < 1e-6:
                 notes.append(f"The best {key} is at the edge of the range that can be searched.")
         values = self._rounded(self._values(point), least)
-        if "alpha" in keys and not least < self._test_loss(replace(self._cell(values), alpha=0.0)) * (1 - 1e-10):
+        if "alpha" in values and not least.risk < self._parts(replace(self._cell(values), alpha=0.0)).risk * (1 - 1e-7):
             return nothing_to_tune(_NO_GAIN)
         return Tuned(values, tuple(notes))
 
-    def _rounded(self, values: dict[str, float], least: float) -> dict[str, float]:
+    def _rounded(self, values: dict[str, float], least: _Loss) -> dict[str, float]:
         """Keep four digits, so that other processors mostly agree on the process id, or more if that costs."""
         for digits in range(4, 12):
             rounded = {key: float(f"{value:.{digits}g}") for key, value in values.items()}
             with contextlib.suppress(InputError):
-                if self._test_loss(self._cell(rounded)) <= least * (1 + 1e-8):
+                loss = self._parts(self._cell(rounded))
+                if sum(loss) <= sum(least) * (1 + 1e-8) and loss.risk <= least.risk * (1 + 1e-3):
                     return rounded
         return values

@@ -69,3 +69,10 @@ def test_a_long_recursion_reports_its_progress():
     assert len(shares) > 4
     assert shares == sorted(shares)
     assert shares[-1] == 1
+
+
+def test_an_error_that_overflows_and_comes_back_is_not_called_infinite():
+    """Its second moment passes 1e308 on the way, and ends at 0.008."""
+    found = row("spectrum=isotropic d=1 n2=1 beta_tr=0 beta_te=0 iterate=last schedule=linear alpha=1 T=1e4 trials=0")
+    assert np.isnan(found["exact_risk"])
+    assert "overflow" in found["note"]

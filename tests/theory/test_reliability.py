@@ -26,6 +26,10 @@ def test_one_algorithm_under_two_names_gets_one_verdict():
         ("d=20 task_pool=1 learner=reptile inner_steps=2 beta_tr=0.7 n1=4 n2=1", "rare pools"),
         ("d=20 data=random_features beta_tr=0 inner_steps=20 m=2 beta_te=3", "Test tasks too rare"),
         ("d=20 data=random_features beta_te=0 inner_steps=10 n1=2 beta_tr=2 alpha=1e-9", "Training tasks too rare"),
+        ("spectrum=isotropic d=1 learner=fomaml task_pool=50 n1=1 n2=1 beta_tr=0.25 alpha=0.002", "rare pools"),
+        ("spectrum=isotropic d=1 task_pool=1 solver=min_norm adaptation=exp(-beta*s) n1=4 beta_tr=1", "singular"),
+        ("spectrum=formula spectrum.expr=where(k<=10,1,1e-14) d=30 task_pool=1 n2=11 solver=min_norm", "too heavy"),
+        ("d=20 inner_steps=2 m=4 beta_tr=0 schedule=cosine alpha=1.2*alpha_stable T=20000", "half the limit"),
         ("d=40 task_pool=4 solver=min_norm", "no finite mean"),
         ("d=43 task_pool=4 solver=min_norm", "no finite variance"),
     ],
@@ -39,8 +43,8 @@ def test_a_mean_that_rare_events_may_carry_is_not_vouched_for(overrides, cause):
 @pytest.mark.parametrize(
     "overrides",
     [
-        "task_pool=[4,1e12] learner=[maml,fomaml,reptile]",
-        "task_pool=1",
+        "task_pool=[1,4,1e12] learner=[maml,reptile]",
+        "task_pool=[64,1e12] learner=fomaml",
         "task_pool=[4,64] alpha=0.1",
         "data=random_features",
         "task_pool=[2,40] solver=min_norm",
@@ -70,9 +74,22 @@ def test_the_estimated_limit_matches_the_whole_operator(kind):
     assert found["alpha_stable"] == pytest.approx(whole_limit(rows, 4), rel=0.15)
 
 
+def test_one_row_in_a_direction_of_its_own_sets_the_limit():
+    """It is met once in 10,000 steps, and then multiplies the error there by 1 − α‖x‖²/n₂."""
+    rows = np.pad(np.random.default_rng(0).choice([-1, 1], (100_000, 40)) / 40**0.5, [(0, 0), (0, 1)])
+    rows[5] = 2 * np.eye(41)[40]
+    assert predict(data="file", data_path=rows, beta_tr=0, beta_te=0)["alpha_stable"] == pytest.approx(5, rel=0.15)
+
+
 @pytest.mark.parametrize(
     "settings",
-    [{"inner_steps": 2}, {"learner": "fomaml"}, {"learner": "nosplit"}, {"momentum": 0.8, "weight_decay": 0.3}],
+    [
+        {"inner_steps": 2},
+        {"learner": "fomaml", "n1": 500, "n2": 1000, "momentum": 0.99},
+        {"learner": "nosplit"},
+        {"learner": "nosplit", "n1": 1000, "momentum": 0.99},
+        {"momentum": 0.8, "weight_decay": 0.3},
+    ],
 )
 def test_gaussian_rows_have_the_gaussian_limit_and_risk(settings):
     rows = np.linalg.qr(np.random.default_rng(0).standard_normal((20_000, 40)))[0] * np.sqrt(20_000 / np.arange(1, 41))

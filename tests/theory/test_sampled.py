@@ -157,3 +157,17 @@ def test_a_formula_keeps_its_limit_at_small_s():
     s = np.array([0, 1e-30, 1e-9, 1e-5, 1e-4, 1])
     adaptation = replace(cell(), adaptation="1/(1+beta*s)").adapts_in_training
     np.testing.assert_allclose(adaptation.q(s, 0.7), 0.7 / (1 + 0.7 * s), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "overrides", ["spectrum=exponential d=30 m=40 beta_te=1e8", "spectrum=polynomial d=300 m=40 beta_te=1e5"]
+)
+def test_a_huge_ridge_rate_reaches_the_faint_directions(overrides):
+    chosen = cell(f"learner=imaml sigma=0 {overrides}")
+    lam, rng = listed(chosen.space).lam, np.random.default_rng(0)
+    _, singular, right = np.linalg.svd(rng.standard_normal((600, 40, chosen.d)) * np.sqrt(lam / 40), False)
+    seen = right**2 @ lam  # Σ along each eigenvector of S; P leaves all other directions alone
+    losses = 0.25 / 2 * (lam.sum() - ((1 - (1 + chosen.beta_te * singular**2) ** -2) * seen).sum(axis=1))
+    found = predict(**chosen.settings() | {"beta_tr": 0})
+    error = np.hypot(found["bayes_error_se"], losses.std() / np.sqrt(600))
+    assert abs(found["bayes_error"] - losses.mean()) < 4 * error < 0.1 * losses.mean()

@@ -91,3 +91,9 @@ def test_a_cell_with_nothing_to_tune_does_not_refuse_the_grid():
     assert results["trials"].tolist() == [3, 3, 0, 0, 0, 0]
     assert results["alpha"].notna().tolist() == results["exact_risk"].notna().tolist() == [True, True] + [False] * 4
     assert results["note"][2:].str.startswith("Nothing to tune").all()
+
+
+def test_a_risk_far_below_the_bayes_error_is_still_tuned():
+    settings = {"d": 20, "T": 10**12, "iterate": "last", "alpha": "best"}
+    joint = predict(**settings, beta_te="best")
+    assert joint["exact_risk"] == pytest.approx(predict(**settings, beta_te=joint["beta_te"])["exact_risk"], rel=1e-5)

@@ -65,12 +65,13 @@ class Sampled:
 
 @remembered(megabytes=20)
 def sampled(space: Space, law: Independent, n: int, count: int, adaptation: Adaptation, beta: float) -> Sampled:
-    tasks = sampled_tasks(space, law, n, count)
+    tasks = sampled_tasks(space, law, n, count, adaptation, beta)
     with np.errstate(all="ignore"):
         q = adaptation.q(tasks.eigenvalues, beta)
         values = np.concatenate(
             [Images.of(tasks, chunk, q, len(tasks.nodes.lam)).squares() for chunk in tasks.chunks()]
         )
         means = tasks.weights @ values
+        means[-1] += 1e-30  # the square of P's rounding error, for the error to hold
         why = doubt(tasks, values, means, lambda s: adaptation.p(s, beta) ** 2)
         return Sampled(tasks.nodes, means, tasks.weights @ label_noise(tasks, q, n), why)

@@ -2,7 +2,7 @@
 
 A moment's ratio to λ is a smooth function of λ. It changes on the scale λ + floor, where the floor
 is what the directions beyond the n-th add to every eigenvalue of a task's data. So the nodes are
-spaced evenly in ln(λ + floor), whatever the adaptation and its rate, and one sample serves them all.
+spaced evenly in ln(λ + floor), and one sample serves every adaptation and all but the largest rates.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,14 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.model.directions import Directions
+from maml_cli.model.learners import Adaptation
 
 BAND = 5  # neighbouring nodes that one direction may lean on
 
-_MOST_NODES = 28
+_MOST_NODES = 28  # and 4 more for each decade that the floor lies below the first of _LEAST_FLOORS
 _SPACING = 0.15
 _FEWEST_INTERVALS = 6
-_LEAST_FLOOR = 1e-4  # as a share of λ₁
+_LEAST_FLOORS = 10.0 ** -np.arange(4, 17, 2)  # as shares of λ₁
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,23 @@ def interpolated(values: Floats, weights: Floats) -> Floats:
     return np.exp(np.log(values) @ weights) if (values > 0).all() else values @ weights
 
 
-def choose_nodes(directions: Directions, n: int) -> Nodes:
-    """Return the nodes for tasks of n samples. Where the distinct eigenvalues are few, each is one."""
+def node_floor(directions: Directions, n: int, adaptation: Adaptation, beta: float) -> float:
+    """Return the floor for tasks of n samples. A steep spectrum's is raised to where p is still nearly 1."""
+    least = _LEAST_FLOORS * directions.lam[0]
+    moved = np.flatnonzero(~(np.abs(1 - adaptation.p(least[:-1], beta)) <= 0.02))
+    return float(max(directions.total(directions.lam * (directions.k > n)) / n, least[moved.max(initial=-1) + 1]))
+
+
+def choose_nodes(directions: Directions, floor: float) -> Nodes:
+    """Where the distinct eigenvalues are few, each is a node."""
     lam = directions.lam
-    floor = max(directions.total(lam * (directions.k > n)) / n, _LEAST_FLOOR * lam[0])
     depths, firsts = np.unique(-np.log(lam + floor), return_index=True)
-    chosen, spacing = list(range(min(len(depths), _MOST_NODES + 1))), min(_SPACING, np.ptp(depths) / _FEWEST_INTERVALS)
-    while len(chosen) > _MOST_NODES:
+    most = _MOST_NODES + max(0, round(4 * np.log10(_LEAST_FLOORS[0] * lam[0] / floor)))
+    chosen, spacing = list(range(min(len(depths), most + 1))), min(_SPACING, np.ptp(depths) / _FEWEST_INTERVALS)
+    while len(chosen) > most:
         chosen = [0]
         while chosen[-1] < len(depths) - 1:
             reach = int(np.searchsorted(depths, depths[chosen[-1]] + spacing, side="right")) - 1
             chosen.append(max(reach, chosen[-1] + 1))
         spacing *= 1.1
-    return Nodes(firsts[chosen], lam[firsts[chosen]], float(floor))
+    return Nodes(firsts[chosen], lam[firsts[chosen]], floor)

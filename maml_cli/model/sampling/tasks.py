@@ -17,12 +17,13 @@ from maml_cli.arrays import Floats, Ints
 from maml_cli.caching import remembered
 from maml_cli.model.directions import Directions, directions, listed
 from maml_cli.model.laws import Independent
-from maml_cli.model.sampling.nodes import Nodes, choose_nodes
+from maml_cli.model.learners import Adaptation
+from maml_cli.model.sampling.nodes import Nodes, choose_nodes, node_floor
 from maml_cli.model.sampling.weights import Tilt, controls, sample_weights
 from maml_cli.model.space import Space
 
 _STREAM = 20220618
-_DRAWN_SINGLY = 128  # leading columns of Gaussian data; the rest are drawn in lumps
+_DRAWN_SINGLY = 128  # leading columns of Gaussian data, or 3n if that is more; the rest are drawn in lumps
 _LUMPS = 4
 _WITNESSES = 8
 _CHUNK = 2**17  # numbers in one array of a chunk of tasks, to stay in cache
@@ -137,14 +138,18 @@ def _whitened(rng: np.random.Generator, law: Independent, tasks: int, n: int, co
     return np.asarray(np.linalg.qr(law.sample(rng, (tasks, n, columns)), mode="r"))
 
 
+def sampled_tasks(space: Space, law: Independent, n: int, count: int, adaptation: Adaptation, beta: float) -> Tasks:
+    """Return `count` tasks of n samples. They depend on no seed, and another count gives other tasks."""
+    return _draw(space, law, n, count, node_floor(directions(space), n, adaptation, beta))
+
+
 @remembered(megabytes=2000)
-def sampled_tasks(space: Space, law: Independent, n: int, count: int) -> Tasks:
-    """Draw `count` tasks of n samples. They depend on no seed, and another count gives other tasks."""
+def _draw(space: Space, law: Independent, n: int, count: int, floor: float) -> Tasks:
     every = directions(space) if law.gaussian else listed(space)
-    nodes = choose_nodes(every, n)
+    nodes = choose_nodes(every, floor)
     columns = _kept_columns(every, nodes, _WITNESSES * (not law.gaussian))
     rank, kept = min(n, space.d), len(columns.lam)
-    leading = np.arange(min(len(every.lam), max(_DRAWN_SINGLY, rank) if law.gaussian else space.d))
+    leading = np.arange(min(len(every.lam), max(_DRAWN_SINGLY, 3 * rank) if law.gaussian else space.d))
     singles = np.concatenate([columns.index, np.setdiff1d(leading, columns.index)])
     left_over = every.multiplicity.copy()
     left_over[singles] -= 1
