@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,9 @@ from maml_cli.errors import InputError
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.model.settings import SETTINGS
 from maml_cli.paths import user_path
-from maml_cli.report.columns import COLUMNS
 from maml_cli.report.merging import merge, reopen
 from maml_cli.report.presentation import Report
+from maml_cli.report.quantities import DECLARED
 from maml_cli.report.tables import Tables
 from maml_cli.runner.driver import drive
 from maml_cli.store.folder import RunFolder
@@ -28,10 +29,34 @@ if TYPE_CHECKING:
 
 # What displaying a result shows after the settings that vary, wherever it is filled.
 _HEADLINE = ["empirical_risk", "empirical_risk_se", "exact_risk", "exact_risk_se", "gaussian_risk"]
-_HEADLINE += ["empirical_test_loss", "exact_test_loss", "train_loss", "stopping_time", "mc_reliable", "note"]
+_HEADLINE += ["empirical_test_loss", "exact_test_loss", "train_loss", "stopping_time"]
+_HEADLINE += ["difference", "difference_se", "exact_difference", "ratio", "picked_by", "mc_reliable", "note"]
+_BOOKKEEPING = ["ratio", "ratio_se", "baseline_process", "pairs", "candidates", "picked_by"]
 
 
-class Results(pd.DataFrame):
+class Rows(pd.DataFrame):
+    """A table that displays its answer, and not the first and last of its many columns."""
+
+    def _headline(self) -> tuple[pd.DataFrame, str]:
+        """Return the settings that vary, the risks and any columns that the user added, and a line on the rest."""
+        varying = [key for key in SETTINGS if key in self and self[key].nunique(dropna=False) > 1]
+        filled = [name for name in _HEADLINE if name in self and (self[name].notna() & (self[name] != "")).any()]
+        own = {*SETTINGS, *(f"{key}_expr" for key in SETTINGS), "process", *DECLARED, *_BOOKKEEPING}
+        shown = pd.DataFrame(self[[*varying, *filled, *(name for name in self if name not in own)]])
+        return shown, f"{len(self):,} row(s); {shown.shape[1]} of {self.shape[1]} columns are shown. See .columns."
+
+    def __repr__(self) -> str:
+        shown, footer = self._headline()
+        limits = {name: pd.get_option(f"display.{name}") for name in ("max_rows", "min_rows", "max_colwidth")}
+        return f"{shown.to_string(**limits)}\n\n{footer}"
+
+    def _repr_html_(self) -> str | None:
+        shown, footer = self._headline()
+        html = shown._repr_html_()
+        return html and f"{html}<p>{footer}</p>"
+
+
+class Results(Rows):
     """The rows of results.csv. The other tables hang on this object, but not on frames made from it."""
 
     _metadata = ["_tables", "_choice", "folder", "messages"]  # noqa: RUF012 (pandas' own convention)
@@ -46,24 +71,6 @@ class Results(pd.DataFrame):
         results._tables, results.folder, results.messages = tables, folder, messages
         results._choice = choice
         return results
-
-    def _headline(self) -> tuple[pd.DataFrame, str]:
-        """Return the settings that vary, the risks and any columns that the user added, and a line on the rest."""
-        varying = [key for key in SETTINGS if key in self and self[key].nunique(dropna=False) > 1]
-        filled = [name for name in _HEADLINE if name in self and (self[name].notna() & (self[name] != "")).any()]
-        own = {*SETTINGS, *(f"{key}_expr" for key in SETTINGS), "process", *COLUMNS}
-        shown = pd.DataFrame(self[[*varying, *filled, *(name for name in self if name not in own)]])
-        return shown, f"{len(self):,} row(s); {shown.shape[1]} of {self.shape[1]} columns are shown. See .columns."
-
-    def __repr__(self) -> str:
-        shown, footer = self._headline()
-        limits = {name: pd.get_option(f"display.{name}") for name in ("max_rows", "min_rows", "max_colwidth")}
-        return f"{shown.to_string(**limits)}\n\n{footer}"
-
-    def _repr_html_(self) -> str | None:
-        shown, footer = self._headline()
-        html = shown._repr_html_()
-        return html and f"{html}<p>{footer}</p>"
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -91,9 +98,10 @@ class Results(pd.DataFrame):
         """
         return self._report(options).picture(ax)
 
-    def best_over(self, *keys: str) -> pd.DataFrame:
+    def best_over(self, *keys: str | Sequence[str]) -> pd.DataFrame:
         """Return the rows of best.csv: of those that differ only in `keys`, the one with the least test loss."""
-        return self._comparison("best", "best_over", {"best_over": ",".join(keys) or None, "versus": False})
+        names = [name for key in keys for name in ([key] if isinstance(key, str) else key)]
+        return self._comparison("best", "best_over", {"best_over": ",".join(names) or None, "versus": False})
 
     def versus(self, baseline: str | None = None, best_over: Any = None, **values: Any) -> pd.DataFrame:
         """Return the rows of comparison.csv. Name the baseline as "beta_tr=0", or as beta_tr=0."""
@@ -112,7 +120,7 @@ class Results(pd.DataFrame):
         frames = Report.checked(self._tables, FigureChoice.read(options), saved).comparisons
         if name not in frames:
             raise InputError(f"{option}: name a setting, since the run had no report.{option}.")
-        return frames[name]
+        return Rows(frames[name])
 
 
 def run(

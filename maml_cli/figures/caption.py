@@ -35,7 +35,7 @@ def fixed_settings(view: View, with_bounds: bool) -> list[str]:
             phrases[-1] += f" = {labels.value_label(key, values.pop())}" if resolved else ""
     if view.baseline_own:
         baseline, own = view.baseline, view.baseline_own
-        phrases.append(f"{labels.name(baseline, list(baseline))}: {labels.name(own, list(own))}")
+        phrases.append(f"{labels.name(baseline, list(baseline))} ({labels.name(own, list(own))})")
     if counts:
         count = f"{min(counts)} to {max(counts)}" if len(counts) > 1 else max(counts)
         phrases.append(f"{count} {'paired ' * bool(view.baseline)}trial{'s' * (count != 1)}")
@@ -67,7 +67,7 @@ def unnamed_settings(cells: Sequence[Given], keys: Sequence[str]) -> list[str]:
             if (value != usual[key] if key in usual else not _goes_without_saying(key, value))
         ]
         if unusual and (detail := labels.name(cell, unusual)) not in (name := labels.name(cell, own)):
-            phrases.append(f"{name}: {detail}")
+            phrases.append(f"{name} ({detail})")
     return phrases
 
 

@@ -107,12 +107,14 @@ def _title(way: Series) -> str:
 
 def _entry(way: Series, cell: int) -> str:
     """Return a value with its error and its dagger."""
-    mean, dagger = float(way.value[cell]), f"{{}}{_DAGGER}" * (not way.reliable[cell])
-    if not (shown := summary.Rounded.of(mean, float(way.error[cell]), summary.most_digits(way))):
+    mean, error, dagger = float(way.value[cell]), float(way.error[cell]), f"{{}}{_DAGGER}" * (not way.reliable[cell])
+    if not (shown := summary.Rounded.of(mean, error, summary.most_digits(way))):
         text = _number(int(mean) if way.whole and math.isfinite(mean) else mean, way.digits)
         return text and text[:-1] + dagger + "$"
+    if shown.faint:
+        return rf"{_number(mean, shown.power + shown.places + 1)[:-1]} \pm {_number(error, 1)[1:-1]}{dagger}$"
     power = 0 if shown.places >= 0 and (shown.places <= 5 or shown.power >= -3) else shown.power
-    pair = r" \pm ".join(f"{value / 10.0**power:.{power + shown.places}f}" for value in (mean, shown.error))
+    pair = r" \pm ".join(f"{value / 10.0**power:.{power + shown.places}f}" for value in (mean, error))
     return rf"$({pair}){{\times}}10^{{{power}}}{dagger}$" if power else f"${pair}{dagger}$"
 
 

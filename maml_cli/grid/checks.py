@@ -69,7 +69,7 @@ def check_process(cell: Cell) -> None:
         if abs(beta) * top > MAX_BETA_LAMBDA:
             raise InputError(f"{key}={beta:g}: its size may be at most {MAX_BETA_LAMBDA:g}/lambda_1. Lower it.")
         if fault := adaptation.fault(beta):
-            raise InputError(f"{named} at {key}={beta:g}: {fault}. Change one of the two.")
+            raise InputError(f"{named} at {key}={beta:g}: {fault}.")
     if cell.method.direct and not cell.task_pool:
         raise InputError(f"solver={cell.solver} fits a fixed pool of tasks. Give task_pool.")
     if cell.method.direct and not rule.descends_loss:

@@ -55,7 +55,7 @@ class Ridge:
         return np.inf if beta else 0
 
     def fault(self, beta: float) -> str | None:
-        return "with a negative rate, ridge's inner problem has no minimum" if beta < 0 else None
+        return "with a negative rate, ridge's inner problem has no minimum. Use a rate ≥ 0" if beta < 0 else None
 
 
 @dataclass(frozen=True)

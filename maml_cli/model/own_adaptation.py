@@ -49,7 +49,8 @@ def fault(text: str, beta: float) -> str | None:
         except formula.FormulaError as error:
             return str(error)
         if not abs(at_zero - 1) < 1e-12:
-            return f"p(0) must be 1, and it is {at_zero:g}"
+            hint = ". For a 0/0, write where(beta*s>1e-6,…,1)" * bool(np.isnan(at_zero))
+            return f"p(0) must be 1, and it is {at_zero:g}{hint}"
         if (pole := _pole(text, beta)) is not None:
             return f"p must be finite for all s ≥ 0, and it has a pole at s = {pole:.4g}"
         end = int(np.append(np.isfinite(values), False).argmin())

@@ -81,12 +81,14 @@ class Settings:
         problem=True,
     )
     data: str = declare(_choice(LAWS), DRAWS, neutral="gaussian", meaning="data", problem=True)
-    data_path: str | None = declare(Setting("text", optional=True), DRAWS, neutral=None, meaning="rows", problem=True)
+    data_path: str | None = declare(
+        Setting("text", optional=True), DRAWS, neutral=None, meaning="rows", phrase="from {}", problem=True
+    )
     input_dim: int = declare(
         Setting("int", 1, 1e4), DRAWS, meaning="inputs of the features", phrase="{} inputs", problem=True
     )
     learner: str = declare(_choice(LEARNERS), DRAWS, neutral="maml", meaning="learner")
-    adaptation: str | None = declare(_ADAPTATION, DRAWS, neutral=None, meaning="adaptation", if_none="own adaptation")
+    adaptation: str | None = declare(_ADAPTATION, DRAWS, neutral=None, meaning="adaptation", if_none="usual adaptation")
     test_adaptation: str | None = declare(
         _ADAPTATION, TESTING, neutral=None, meaning="test adaptation", if_none="tested as trained"
     )
@@ -141,7 +143,9 @@ class Settings:
     epsilon: float | None = declare(
         Setting("float", 1e-300, optional=True), REPORT, symbol=r"\epsilon", meaning="risk to reach"
     )
-    moment_samples: int = declare(Setting("int", 512, 1e6), TESTING, neutral=2048, meaning="tasks sampled for moments")
+    moment_samples: int = declare(
+        Setting("int", 512, 1e6), TESTING, neutral=2048, meaning="tasks sampled for moments", if_none="earlier release"
+    )
     trials: int = declare(Setting("int", 0, 1e7), REPORT, meaning="trials")
     seed: int = declare(Setting("int", 0, 1e18), DRAWS, meaning="seed")
 

@@ -100,13 +100,15 @@ def _compared(given: Sequence[Given], keys: Sequence[str]) -> list[Given]:
     """Return each row without `keys`, and without what follows from them."""
     ignored = compared_by(given, keys) | _NO_DIFFERENCE
     return [
-        {key: value for key, value in row.items() if key not in ignored and not _brought_by_data(row, key)}
+        {key: value for key, value in row.items() if key not in ignored and not _is_no_choice(row, key)}
         for row in given
     ]
 
 
-def _brought_by_data(row: Given, key: str) -> bool:
-    return key == "spectrum" and isinstance(LAWS.get(row["data"]), Dependent)
+def _is_no_choice(row: Given, key: str) -> bool:
+    """Say whether a value is a spectrum that the data brought, or the blank that marks an earlier release's row."""
+    brought = key == "spectrum" and isinstance(LAWS.get(row["data"]), Dependent)
+    return brought or (row[key] is None and not SETTINGS[key].optional)
 
 
 def _cases_own(given: Sequence[Given]) -> set[str]:
@@ -124,21 +126,21 @@ def _cases_own(given: Sequence[Given]) -> set[str]:
 
 def _having(given: Sequence[Given], settings: Sequence[Given], key: str, text: str) -> set[int]:
     """Return the rows that were given this value, or failing that, those whose formula came to it."""
-    for rows in (given, settings):
-        if having := {number for number, row in enumerate(rows) if key in row and _reads_as(row[key], key, text)}:
+    for rows, tolerance in ((given, 1e-9), (settings, 1e-9), (settings, 5e-6)):  # the last as tables print it
+        if having := {i for i, row in enumerate(rows) if key in row and _reads_as(row[key], key, text, tolerance)}:
             return having
     values = list(dict.fromkeys(short(row[key], 10) for row in given if key in row))
     listed = ", ".join(values[:8]) + ", …" * (len(values) > 8)
     raise InputError(f"no row has this {key}." + f" Choose from {listed}." * bool(values))
 
 
-def _reads_as(value: Any, key: str, text: str) -> bool:
+def _reads_as(value: Any, key: str, text: str, tolerance: float) -> bool:
     if value is None:
         return SETTINGS[key].means_none(text)
     if isinstance(value, str):
         return value.replace(" ", "") == text.strip("\"'").replace(" ", "")
     try:
-        return value == int(text) if text.isdecimal() else math.isclose(value, float(text), rel_tol=1e-9)
+        return value == int(text) if text.isdecimal() else math.isclose(value, float(text), rel_tol=tolerance)
     except ValueError:
         return False
 

@@ -12,7 +12,7 @@ import pandas as pd
 from maml_cli.model.settings import SETTINGS
 from maml_cli.report.columns import Kind
 from maml_cli.report.text import aligned, short
-from maml_cli.report.values import Series, series
+from maml_cli.report.values import Series, evaluate, series
 from maml_cli.report.view import View
 
 DOUBT = "†"
@@ -40,25 +40,27 @@ def columns(view: View, quantities: Sequence[str] | None, bounds: bool = True) -
     ]
     if not quantities and view.baseline and not np.isnan(view.rows["exact_ratio"]).any():
         ways = [way for way in ways if way.text != "empirical_ratio"]
-    return list({way.text: way for way in ways}.values()) or [*series(view, "lambda_1"), *series(view, "trace")]
+    return list({way.text: way for way in ways}.values()) or [evaluate(view, "exact_risk")]
 
 
 class Rounded(NamedTuple):
-    """A value's standard error as it is shown, the decimal places of both, and the power of ten of the larger."""
+    """The decimal places of a value and its error, and the power of ten of the larger.
 
-    error: float
+    A `faint` error lies below those places, and is written by itself, to one digit.
+    """
+
     places: int
     power: int
+    faint: bool
 
     @classmethod
     def of(cls, mean: float, error: float, most_digits: int) -> "Rounded | None":
-        """Round to the error's second digit, or round the error up if that takes too many. None for no error."""
+        """Round to the error's second digit, unless that takes too many. None for no error."""
         if not (math.isfinite(mean + error) and error > 1e-12 * abs(mean)):
             return None
         power, places = math.floor(math.log10(max(abs(mean), error))), 1 - math.floor(math.log10(error))
-        if (most := most_digits - 1 - power) < places:
-            return cls(math.ceil(error / 10.0**-most) * 10.0**-most, most, power)
-        return cls(error, places, power)
+        most = most_digits - 1 - power
+        return cls(min(places, most), power, faint=places - 1 > most)
 
 
 def most_digits(way: Series) -> int:
@@ -70,9 +72,9 @@ def with_error(mean: float, error: float, digits: int = 4, most: int = 16) -> st
     """Return mean ± error, with at `most` so many digits. A mean with no error gets `digits`."""
     if not (shown := Rounded.of(mean, error, most)):
         return short(mean, digits)
-    if shown.places >= 0 and (shown.places <= 7 or shown.power >= -1):
-        return f"{mean:.{shown.places}f} ± {shown.error:.{shown.places}f}"
-    return f"{mean:.{max(1, shown.power + shown.places)}e} ± {shown.error:.1e}"
+    plain = shown.places >= 0 and (shown.places <= 7 or shown.power >= -1)
+    value = f"{mean:.{shown.places}f}" if plain else f"{mean:.{max(1, shown.power + shown.places)}e}"
+    return f"{value} ± {error:{'.0e' if shown.faint else f'.{shown.places}f' if plain else '.1e'}}"
 
 
 def _entries(way: Series, shown: np.ndarray) -> list[str]:
@@ -155,7 +157,9 @@ def _footnotes(notes: list[str], shown: np.ndarray, said: set[str]) -> dict[str,
         values = [
             min(same) if len(set(same)) == 1 else "…" for same in zip(*map(_NUMBER.findall, sentences), strict=True)
         ]
-        together[frozenset(rows_with[pattern])].append("".join(map(str.__add__, pattern, [*values, ""])))
+        together[frozenset(rows_with[pattern])].append(
+            "".join(map(str.__add__, pattern, [*values, ""])).replace("=…", "")
+        )
     return {" ".join(sentences): set(rows) for rows, sentences in together.items()}
 
 

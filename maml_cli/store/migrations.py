@@ -12,7 +12,7 @@ from maml_cli.model.optimisers import SOLVERS
 from maml_cli.model.settings import SETTINGS
 from maml_cli.store.records import Record
 
-UNCHECKED = "Nothing checked that this Monte Carlo mean can be trusted. Run the cell again, with resume, to check it."
+UNCHECKED = "Nothing checked that this Monte Carlo mean can be trusted. Replaying its run gives a checked row."
 
 
 def migrate(records: list[Record], version: int, declared: Collection[str]) -> list[Record]:

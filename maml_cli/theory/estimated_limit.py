@@ -102,7 +102,7 @@ def too_large(cell: Cell) -> bool:
 def estimated_limit(cell: Cell) -> float:
     """Return alpha_stable for a cell whose space has a population, typically to 15%.
 
-    It errs low where the noise is a small difference that momentum magnifies: with hundreds of outer samples at μ = 0.99.
+    It errs low where the noise is a small difference that momentum magnifies: with large outer sets at μ = 0.99.
     """
     inner, noise = min(cell.inner_samples, _MOST_INNER), (1 + cell.momentum) / (1 - cell.momentum) / cell.meta_batch
     sizes = (inner, min(cell.n2, _MOST_OUTER)) if cell.rule.splits else (inner,)

@@ -79,7 +79,7 @@ def _is_unstable(cell: Cell, out: Prediction) -> bool:
 def _add_stability(cell: Cell, out: Prediction) -> None:
     limit = out.values["alpha_stable"] = reliability.stability_limit(cell)
     if cell.space.population:
-        out.note("alpha_stable is an estimate, good to some percent.")
+        out.note("alpha_stable is an estimate, typically good to 15%.")
     elif not closed_form(cell) and 0 < limit < np.inf:
         versions = np.array([alpha_stable(cell, version, coarse=True) for version in range(VERSIONS)])
         out.values["alpha_stable_se"] = float(standard_error(versions))
@@ -102,7 +102,7 @@ def _exact_columns(cell: Cell, exact: SteppedRisk, out: Prediction) -> dict[str,
     values = np.array([*parts, parts[2] + bayes[0]])
     out.note(
         "Exact values that are lost in rounding error, or to an overflow on the way, are left out.",
-        np.isnan(parts).any(axis=0),
+        np.isnan(parts[0] + parts[1]),
     )
     if closed_form(cell) and len(bayes) == 1:
         return dict(zip(names, values, strict=True))

@@ -22,7 +22,7 @@ def doubt(cell: Cell, limit: float | None, has_exact_risk: bool) -> str | None:
         if rare_events.test_tasks_matter(cell):
             return "Test tasks too rare to be sampled may carry the mean, so it can't be trusted. Lower beta_te."
     elif coverage.without_test_moments(cell):
-        return "Without h_te, the trials have no risk."
+        return "So the trials can't be scored either. Lower beta_te or inner_steps, or raise m or moment_samples."
     if cell.method.direct:
         return rare_events.least_squares_doubt(cell)
     if limit is None:

@@ -202,3 +202,9 @@ def test_a_runs_comparison_is_printed_saved_replayed_and_reported():
     pd.testing.assert_series_equal(
         maml_cli.load("run").versus()["difference"], table("run", "comparison")["difference"]
     )
+
+
+def test_a_comparison_in_python_displays_its_answer():
+    results = run("d=9 T=9 trials=4 sigma=geomspace(0.1,10,5) alpha=[0.01,0.1]")
+    assert "exact_difference" in repr(results.versus(sigma=0.316228))  # the value as the tables print it
+    assert "exact_test_loss" in repr(results.best_over(["alpha"]))

@@ -84,3 +84,7 @@ def test_each_trials_test_loss_is_saved_and_a_direct_solver_has_no_step():
 )
 def test_rounding_follows_the_error(mean, error, text):
     assert with_error(mean, error) == text
+
+
+def test_an_error_below_the_last_digit_keeps_its_size():
+    assert with_error(0.05935912, 4.8e-8, most=5) == "0.059359 ± 5e-08"

@@ -85,7 +85,7 @@ def test_one_row_in_a_direction_of_its_own_sets_the_limit():
     "settings",
     [
         {"inner_steps": 2},
-        {"learner": "fomaml", "n1": 500, "n2": 1000, "momentum": 0.99},
+        {"learner": "fomaml", "n1": 500, "n2": 1000, "momentum": 0.9},
         {"learner": "nosplit"},
         {"learner": "nosplit", "n1": 1000, "momentum": 0.99},
         {"momentum": 0.8, "weight_decay": 0.3},
