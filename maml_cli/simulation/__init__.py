@@ -9,5 +9,5 @@ A learner (learners.py) is written over an adaptation (adaptations.py) and a tas
 These are NamedTuples with methods, which numba compiles only in the combinations that are used.
 
 No digit of a cell depends on the cells beside it. So whatever changes the arithmetic is chosen by a fixed
-rule of the settings that a whole batch shares, and each run does its own sums.
+rule of the cell's own settings, on which a whole batch agrees, and each run does its own sums.
 """

@@ -146,11 +146,13 @@ def diagonalise(
             spectral.q[slots, view] = shape.adaptation.q(np.maximum(values, 0), float(views.beta[view]))
 
 
-Adaptation = GradientSteps | ConjugateGradients | Spectral
+Adaptation = GradientSteps | ConjugateGradients | Spectral | None
 
 
 def new_adaptation(shape: TaskShape, slots: int, views: Views) -> Adaptation:
     width, rank = padded(shape.d), shape.rank
+    if shape.on_gram:  # where the learner brings its own
+        return None
     if isinstance(shape.adaptation, learners.Steps):
         return GradientSteps(shape.adaptation.count, zeros(2, width))
     if isinstance(shape.adaptation, learners.Ridge):

@@ -10,8 +10,9 @@ import numpy as np
 from maml_cli.arrays import Ints
 from maml_cli.model.cell import CURVE_POINTS, Cell, Scoring
 from maml_cli.model.declaration import Stage
-from maml_cli.model.learners import Adaptation, Formula, Ridge, Steps
+from maml_cli.model.learners import Adaptation, Formula, Steps
 from maml_cli.model.sampling.errors import VERSIONS
+from maml_cli.simulation.series import series_of
 
 TEST_TASKS = 8  # per trial, where h_te is not known
 BAYES_TASKS = 128  # per trial, for the Bayes error in that case
@@ -47,10 +48,15 @@ def reduces_pool(cell: Cell) -> bool:
     return cell.method.direct or (cell.outer_samples <= _REDUCED_SAMPLES and _reduced_bytes(cell) <= _REDUCED_BYTES)
 
 
+def interpolates_pool(cell: Cell) -> bool:
+    """Say whether a reduced pool is found from two others, which all rates share. A direct solver needs the room."""
+    return cell.adapts_in_training == Steps(1) and not cell.method.direct
+
+
 def shares_gram(cell: Cell) -> bool:
-    """Say whether ridge trains on the Gram matrix of a task's samples, which all the rates of a spectrum share."""
+    """Say whether training is on the Gram matrix of a task's samples, which all the rates of a spectrum share."""
     few = cell.n1 + cell.n2 <= min(cell.d, _GRAM_SAMPLES)
-    return few and isinstance(cell.adapts_in_training, Ridge) and not reduces_pool(cell)
+    return few and not isinstance(cell.adapts_in_training, Steps) and not cell.task_pool and bool(series_of(cell))
 
 
 def _vector_bytes(cell: Cell) -> int:
@@ -77,15 +83,20 @@ class TaskShape:
     outer: int
     adaptation: Adaptation
     explicit: bool
+    on_gram: bool = False
 
     @classmethod
     def in_training(cls, cell: Cell) -> "TaskShape":
         sizes = cell.n1 + cell.n2, cell.inner_samples, cell.outer_samples
-        return cls(cell.d, *sizes, cell.adapts_in_training, draws_rows(cell))
+        return cls(cell.d, *sizes, cell.adapts_in_training, draws_rows(cell), shares_gram(cell))
 
     @classmethod
     def in_testing(cls, cell: Cell) -> "TaskShape":
         return cls(cell.d, cell.m, cell.m, cell.m, cell.adapts_in_testing, draws_rows(cell, training=False))
+
+    @property
+    def diagonalised(self) -> bool:
+        return isinstance(self.adaptation, Formula) and not self.on_gram
 
     @property
     def rank(self) -> int:
@@ -101,11 +112,11 @@ class TaskShape:
     def bytes(self, views: int) -> int:
         """Return the memory of one task, with its eigendecompositions if it needs any."""
         rows = 8 * (self.d + 8) * self.vectors
-        return 2 * rows + 8 * (views + 4) * (self.rank + 8) ** 2 if isinstance(self.adaptation, Formula) else rows
+        return 2 * rows + 8 * (views + 4) * (self.rank + 8) ** 2 if self.diagonalised else rows
 
     def block(self, views: int) -> int:
         """Return how many tasks must be drawn ahead, for NumPy to diagonalise, or 0 if none."""
-        return max(1, _BLOCK_BYTES // self.bytes(views)) if isinstance(self.adaptation, Formula) else 0
+        return max(1, _BLOCK_BYTES // self.bytes(views)) if self.diagonalised else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,10 +209,10 @@ def batches(cells: Iterable[Cell], have: Mapping[str, Ints], workers: int) -> li
         if process in have:
             missing = np.setdiff1d(missing, have[process], assume_unique=True)
         if len(missing):
-            groups[cell.key(Stage.DRAWS), missing.tobytes()].append(cell)
+            groups[cell.key(Stage.DRAWS), shares_gram(cell), missing.tobytes()].append(cell)
 
     work = []
-    for (_, packed), sharing in groups.items():
+    for (*_, packed), sharing in groups.items():
         missing = np.frombuffer(packed, np.int64).copy()
         runs = Batch(tuple(sharing), missing).runs
         most = min(_MOST_RUNS, max(1, _MOST_BYTES // max(_run_bytes(run[0]) for run in runs)))

@@ -17,7 +17,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import add_rows, clear, dot, padded, project, zeros
+from maml_cli.simulation.vectors import dot, padded, through_rows, zeros
 
 restart, product = method("restart"), method("product")
 
@@ -149,7 +149,6 @@ class Rows(NamedTuple):
 
     d: int
     rows: Floats
-    loads: Floats  # part of A v
     image: Floats  # W v
 
     def restart(self) -> None:
@@ -157,13 +156,8 @@ class Rows(NamedTuple):
 
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         u[self.d] = noise
-        n, image = len(self.rows), self.image
-        clear(image)
-        for j in range(0, n, 4):  # a few rows at a time, so that their second reading is from cache
-            block = self.rows[j : j + 4]
-            project(self.loads, block, u)
-            add_rows(image, self.loads, block)
-        step = factor / n
+        step, image = factor / len(self.rows), self.image
+        through_rows(image, self.rows, u)
         for i in range(len(u)):
             u[i] = keep * u[i] + step * scale[i] * image[i]
 

@@ -9,8 +9,9 @@ from maml_cli.arrays import Floats
 from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.cell import Cell
 from maml_cli.model.laws import OwnRows, RandomFeatures
+from maml_cli.simulation.lanes import LANES, load, multiply_add, positive_part, spread, store
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import add_product, assign, clear, in_fours, padded, zeros
+from maml_cli.simulation.vectors import assign, padded, zeros
 
 # One compiled function serves every law, so these are numbers and not classes.
 GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES, OWN_ROWS = range(5)
@@ -41,10 +42,10 @@ def new_sampler(cell: Cell) -> Sampler:
         table = np.ascontiguousarray(population.rows()).view()
     elif isinstance(population, RandomFeatures):
         input_dim = population.input_dim
-        table = zeros(in_fours(input_dim), padded(cell.d))
-        table[:input_dim, : cell.d] = population.weights().T / math.sqrt(cell.d)
+        table = zeros(input_dim, padded(cell.d) + LANES)  # the spare line keeps the rows in different sets of the cache
+        table[:, : cell.d] = population.weights().T / math.sqrt(cell.d)
     table.flags.writeable = False  # as the user's rows may be, and numba compiles for one or the other
-    return Sampler(CODES[cell.data], cell.d, table, input_dim, zeros(4, in_fours(input_dim)), zeros(4))
+    return Sampler(CODES[cell.data], cell.d, table, input_dim, zeros(4, input_dim), zeros(4))
 
 
 @called
@@ -85,11 +86,19 @@ def _draw_features(sampler: Sampler, rng: np.random.Generator, rows: Floats, cou
     for j in range(count):
         fill_normal(rng, sampler.inputs[j], sampler.input_dim)
         fill_normal(rng, sampler.labels[j:], 1)
-    for j in range(4):
-        clear(rows[j])
-    add_product(rows, sampler.inputs, sampler.table)
+    inputs, table = sampler.inputs, sampler.table
+    for start in range(0, rows.shape[1], 2 * LANES):  # a tile of 4 × 16 sums stays in registers
+        left = min(start, max(rows.shape[1] - 2 * LANES, 0))
+        right = min(left + LANES, rows.shape[1] - LANES)
+        p = pp = q = qq = r = rr = s = ss = spread(0.0)
+        for k in range(len(table)):
+            x, xx = load(table[k], left), load(table[k], right)
+            p, pp = multiply_add(spread(inputs[0, k]), x, p), multiply_add(spread(inputs[0, k]), xx, pp)
+            q, qq = multiply_add(spread(inputs[1, k]), x, q), multiply_add(spread(inputs[1, k]), xx, qq)
+            r, rr = multiply_add(spread(inputs[2, k]), x, r), multiply_add(spread(inputs[2, k]), xx, rr)
+            s, ss = multiply_add(spread(inputs[3, k]), x, s), multiply_add(spread(inputs[3, k]), xx, ss)
+        for j, (first, second) in enumerate(((p, pp), (q, qq), (r, rr), (s, ss))):
+            store(rows[j], left, positive_part(first))
+            store(rows[j], right, positive_part(second))
     for j in range(count):
-        row = rows[j]
-        for i in range(len(row)):
-            row[i] = row[i] if row[i] > 0.0 else 0.0
-        row[sampler.d] = sampler.labels[j]
+        rows[j, sampler.d] = sampler.labels[j]

@@ -4,14 +4,17 @@ After adaptation, a task's outer residuals are Bω − g, with B = X_out P and g
 that descends the loss ‖Bω − g‖²/(2n) can treat (B, g) as samples and labels that need no adaptation.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import kernel
+from maml_cli.model.cell import Cell
+from maml_cli.model.directions import listed
 from maml_cli.simulation.adaptations import Adaptation, adapt
-from maml_cli.simulation.batches import LEG
+from maml_cli.simulation.batches import LEG, interpolates_pool
 from maml_cli.simulation.streams import PICKING, Streams, seek
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.tasks import ExplicitTasks, ReducedTasks, Task, fetch
@@ -35,20 +38,28 @@ def reduce(
     tasks: ExplicitTasks,
     views: Views,
     view_number: int,
-    reduced: ReducedTasks,
+    reduced: Floats,
+    unadapted: Floats,
     work: Floats,
     stop: Ints,
 ) -> None:
-    """A kernel: write B/√λ and, in the column of the label noise, g − Bθ*."""
+    """A kernel: write B/√λ and, in the column of the label noise, g − Bθ*. With room, do so for β = 0 too."""
     adapted, u, inverse, view = work[0], work[1], work[2], view_of(views, view_number, -1)
+    d = tasks.sampler.d
     for i in range(len(u)):
         inverse[i] = 1 / view.lam[i] if view.lam[i] > 1e-300 else 0.0
     for place in range(len(numbers)):
-        task, out = fetch(tasks, rng, trial, fetched_by[place]), reduced.rows[numbers[place]]
+        task, out = fetch(tasks, rng, trial, fetched_by[place]), reduced[numbers[place]]
         clear(u)
         centre(adapted, u, task.offset, views.spaces, view)
+        adapted[d] = -view.sigma
+        for j in range(len(out) if len(unadapted) else 0):
+            sample, row = task.outer.rows[j], unadapted[numbers[place], j]
+            for i in range(len(u)):
+                row[i] = sample[i] if inverse[i] else 0.0
+            row[d] = -dot(sample, adapted)
         adapt(adaptation, task, adapted, view, view.sigma)
-        adapted[reduced.d] = -view.sigma
+        adapted[d] = -view.sigma
         for j in range(len(out)):
             if stop[0]:
                 return
@@ -58,7 +69,7 @@ def reduce(
             adapt(adaptation, task, u, view, 0.0)  # P is symmetric, so a row of B is P times a row of X_out
             for i in range(len(u)):
                 row[i] = inverse[i] * u[i]
-            row[reduced.d] = -dot(sample, adapted)
+            row[d] = -dot(sample, adapted)
 
 
 class Adapted(NamedTuple):
@@ -68,28 +79,56 @@ class Adapted(NamedTuple):
         pass
 
 
+def blend(numbers: Ints, out: Floats, start: Floats, end: Floats, share: float) -> None:
+    """A kernel: out ← start + share · (end − start), for these tasks."""
+    for number in numbers:
+        for j in range(out.shape[1]):
+            row, low, high = out[number, j], start[number, j], end[number, j]
+            for i in range(len(row)):
+                row[i] = low[i] + share * (high[i] - low[i])
+
+
 class ReducedPool:
-    """A supply of reduced tasks. It holds one trial and one view at a time, and reduces each task on demand."""
+    """A supply of reduced tasks. It holds one trial and one view at a time, and reduces each task on demand.
+
+    After one gradient step, B and g are linear in β. So they are then found at β = 0 and 1/λ₁ alone,
+    and views that differ only in their rate share that work.
+    """
 
     adaptation, block = Adapted(), LEG
 
-    def __init__(self, supply: Supply, size: int) -> None:
-        d, width = supply.shape.d, padded(supply.shape.d)
-        self._supply, self._work, self._held, self._view = supply, zeros(3, width), np.zeros(size, dtype=bool), 0
+    def __init__(self, supply: Supply, cells: Sequence[Cell]) -> None:
+        """`cells` has one for each view."""
+        d, width, linear = supply.shape.d, padded(supply.shape.d), interpolates_pool(cells[0])
+        shape = cells[0].task_pool or 0, supply.shape.outer, width
+        self._supply, self._work, self._view = supply, zeros(3, width), 0
+        self._shared: tuple = ()  # all that the reduced tasks depend on, within a trial
+        self._ready, self._reduced = np.zeros((2, shape[0]), dtype=bool)
         self.rng, self.streams, self.shape, self.blocks = supply.rng, supply.streams, supply.shape, supply.blocks
         self.views = supply.views._replace(sigma=np.ones_like(supply.views.sigma))  # the labels are scaled already
-        self.tasks = ReducedTasks(d, zeros(size, supply.shape.outer, width), zeros(4), zeros(width))
+        self.tasks = ReducedTasks(d, zeros(*shape), zeros(width))
+        self._unadapted, self._adapted = zeros(shape[0] * linear, *shape[1:]), self.tasks.rows
+        self._reducing = supply.views
+        if linear:
+            self._adapted = zeros(*shape)
+            self._reducing = supply.views._replace(beta=np.array([1 / listed(cell.space).lam[0] for cell in cells]))
         self._reduce = kernel(reduce, type(supply.adaptation).__name__)
 
     def turn_to(self, view: int) -> None:
-        """Forget what is held, before another view or another trial."""
-        self._view, self._held[:] = view, False
+        """Forget what doesn't serve this view. View 0 begins a trial."""
+        views = self._reducing
+        shared = views.space[view], views.beta[view], views.sigma[view]
+        self._reduced &= view > 0 and shared == self._shared
+        self._view, self._shared, self._ready[:] = view, shared, False
 
     def load(self, trial: int, numbers: Ints, stop: Ints) -> Ints:
-        supply = self._supply
-        for block in supply.blocks(np.unique(numbers[~self._held[numbers]])):
-            fetched_by = supply.load(trial, block, stop, self._view)
-            source = supply.adaptation, supply.tasks, supply.views, self._view
-            self._reduce(self.rng, trial, block, fetched_by, *source, self.tasks, self._work, stop)
-            self._held[block] = True
+        supply, view = self._supply, self._view
+        wanted = np.unique(numbers[~self._ready[numbers]])
+        for block in supply.blocks(wanted[~self._reduced[wanted]]):
+            source = supply.load(trial, block, stop, view), supply.adaptation, supply.tasks, self._reducing, view
+            self._reduce(self.rng, trial, block, *source, self._adapted, self._unadapted, self._work, stop)
+        if len(self._unadapted) and len(wanted):
+            share = self.views.beta[view] / self._reducing.beta[view]
+            kernel(blend)(wanted, self.tasks.rows, self._unadapted, self._adapted, share)
+        self._ready[wanted] = self._reduced[wanted] = True
         return numbers

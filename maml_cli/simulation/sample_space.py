@@ -1,19 +1,26 @@
-"""Runs any learner with ridge on vectors of n numbers in place of d, where a task has few samples.
+"""Runs any learner with ridge or a smooth formula on vectors of n numbers in place of d, where a task has few samples.
 
 A learner only scales u and adds multiples of the samples to it. So, with A the task's n rows, each vector that it
 makes is ΛAᵀc + t·u₀, and can be held as [c, t]. Its residuals are then AΛAᵀc + t·Au₀ + noise·z. The Gram matrix
 AΛAᵀ is the same for every rate, and each rate reads the rows only twice: for Au₀, and to turn c back.
 """
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from maml_cli.arrays import Floats
+import numpy as np
+
+from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import called, inlined, keep_apart
+from maml_cli.model.cell import Cell
 from maml_cli.simulation.adaptations import Adaptation
 from maml_cli.simulation.batches import TaskShape
+from maml_cli.simulation.lanes import LANES, load, multiply_add, spread, store
 from maml_cli.simulation.learners import Learner, meta_gradient
+from maml_cli.simulation.series import MOST_TERMS, RANGES, series_of
 from maml_cli.simulation.tasks import Task
-from maml_cli.simulation.vectors import add, add_rows, assign, clear, dot, dots, in_fours, padded, project, zeros
+from maml_cli.simulation.vectors import add, add_rows, assign, clear, combine, dots, in_fours, padded, project, zeros
 from maml_cli.simulation.views import View
 
 _TIMES, _NOISE = -2, -1  # the places of t and of the label noise, in a vector and in a row of `table`
@@ -44,53 +51,65 @@ def _add_samples(data: Samples, u: Floats, keep: float, factor: float) -> None:
     add(u[data.first : data.first + len(data.table)], factor, data.loads)
 
 
-class FactoredRidge(NamedTuple):
-    """φ − ω = −Xᵀ (I + βK)⁻¹ β (Xω − y)/n, by Cholesky's I + βK = UᵀD⁻¹U, where D is the diagonal of U."""
+class Polynomial(NamedTuple):
+    """φ − ω = −Xᵀ q(K) (Xω − y)/n, with q(K) by its series (series.py) and Clenshaw's recurrence."""
 
-    upper: Floats  # U above its diagonal, and zeros
-    inverses: Floats  # 1/D
+    tops: Floats  # by view and range
+    terms: Ints
+    coefficients: Floats
+    k: Floats  # row after row
+    k_norm: Floats  # a bound on its eigenvalues
     work: Floats
 
     def adapt(self, task: Task, u: Floats, view: View, sigma: float) -> None:
-        _solve(self, task.inner, u, view.beta, sigma, 1.0)  # type: ignore[arg-type]
+        _apply_series(self, task.inner, u, view.number, sigma, 1.0)  # type: ignore[arg-type]
 
     def displace(self, task: Task, u: Floats, view: View, sigma: float) -> None:
-        _solve(self, task.inner, u, view.beta, sigma, 0.0)  # type: ignore[arg-type]
+        _apply_series(self, task.inner, u, view.number, sigma, 0.0)  # type: ignore[arg-type]
 
 
 @inlined
-def _factor(ridge: FactoredRidge, data: Samples, beta: float) -> None:
-    upper, n = ridge.upper, len(data.table)
+def _take_k(polynomial: Polynomial, data: Samples) -> None:
+    """Copy K out of the table. Its eigenvalues pass neither its Frobenius norm nor its largest row sum."""
+    n, width, squares, row_sum = len(data.table), len(data.loads), 0.0, 0.0
     for j in range(n):
-        row, gram = upper[j], data.table[j, data.first :]
-        assign(row[:n], beta / n, gram)
-        for k in range(j):
-            ridge.work[k] = -upper[k, j] * ridge.inverses[k]
-        add_rows(row, ridge.work, upper[:j])
-        ridge.inverses[j] = 1 / (1 + max(row[j], 0.0))  # no pivot is below 1, but for rounding
+        row, sizes = polynomial.k[j * width : (j + 1) * width], 0.0
+        assign(row[:n], 1 / n, data.table[j, data.first :])
         for i in range(len(row)):
-            row[i] = row[i] if i > j else 0.0
+            squares += row[i] * row[i]
+            sizes += abs(row[i])
+        row_sum = max(row_sum, sizes)
+    polynomial.k_norm[0] = min(math.sqrt(squares), row_sum)
 
 
 @called
-def _solve(ridge: FactoredRidge, data: Samples, u: Floats, beta: float, sigma: float, keep: float) -> None:
+def _apply_series(polynomial: Polynomial, data: Samples, u: Floats, view: int, sigma: float, keep: float) -> None:
     keep_apart()
     _find_residuals(data, u, -sigma)
-    loads, solution, n = data.loads, ridge.work, len(data.table)
-    for j in range(n):
-        add(loads, -loads[j] * ridge.inverses[j], ridge.upper[j])
-    clear(solution)
-    for j in range(n - 1, -1, -1):
-        solution[j] = (loads[j] - dot(ridge.upper[j], solution)) * ridge.inverses[j]
-    assign(loads, 1.0, solution)
-    _add_samples(data, u, keep, -beta / n)
+    tops, level = polynomial.tops[view], 0
+    while level + 1 < len(tops) and tops[level + 1] >= polynomial.k_norm[0]:
+        level += 1
+    coefficients, stretch = polynomial.coefficients[view, level], spread(4 / tops[level])
+    residuals, newer, older, image = data.loads, polynomial.work[0], polynomial.work[1], polynomial.work[2]
+    clear(newer)
+    clear(older)
+    for term in range(polynomial.terms[view, level] - 1, -1, -1):  # b ← c r + 2 (2K/top − I) b' − b'', halved at last
+        combine(image, newer, polynomial.k)
+        share = spread(1.0 if term else 0.5)
+        for i in range(0, len(image), LANES):
+            doubled = multiply_add(spread(-2.0), load(newer, i), multiply_add(stretch, load(image, i), spread(0.0)))
+            rest = multiply_add(spread(coefficients[term]), load(residuals, i), spread(0.0))
+            store(older, i, multiply_add(share, doubled, multiply_add(spread(-1.0), load(older, i), rest)))
+        newer, older = older, newer
+    assign(residuals, 1.0 if polynomial.k_norm[0] <= tops[0] else math.nan, newer)
+    _add_samples(data, u, keep, -1 / len(data.table))
 
 
 class InSampleSpace(NamedTuple):
-    """A learner that works on [c, t]. It takes the place of the learner that it holds, and brings its own ridge."""
+    """A learner that works on [c, t]. It takes the place of the learner that it holds, and brings its adaptation."""
 
     learner: Learner
-    ridge: FactoredRidge
+    polynomial: Polynomial
     samples: int
     table: Floats
     inner: Samples
@@ -104,15 +123,15 @@ class InSampleSpace(NamedTuple):
         table, small, d = self.table, self.small, task.inner.d
         if view.new_space:
             _fill_table(self, rows, view.lam, d)
+            _take_k(self.polynomial, self.inner)
         u[d] = 0.0
         project(self.along, rows[: self.samples], u)
         for j in range(self.samples):
             table[j, _TIMES] = self.along[j]
         clear(small)
         small[_TIMES] = 1.0
-        _factor(self.ridge, self.inner, view.beta)
         in_samples = Task(None, self.inner, self.outer, None, 0)  # type: ignore[arg-type]
-        meta_gradient(self.learner, self.ridge, in_samples, small, view)
+        meta_gradient(self.learner, self.polynomial, in_samples, small, view)
         image = self.scaled[0]
         clear(image)
         add_rows(image, small, rows[: self.samples])
@@ -135,10 +154,19 @@ def _fill_table(space: InSampleSpace, rows: Floats, lam: Floats, d: int) -> None
             table[k, j] = table[j, k]
 
 
-def in_sample_space(learner: Learner, shape: TaskShape) -> InSampleSpace:
+def in_sample_space(learner: Learner, shape: TaskShape, cells: Sequence[Cell]) -> InSampleSpace:
+    """`cells` has one for each view."""
     n, width = shape.samples, padded(in_fours(shape.samples) + 1)
     table, first, inner_width = zeros(in_fours(n), width), n - shape.inner, padded(shape.inner - 1)
-    ridge = FactoredRidge(zeros(shape.inner, inner_width), zeros(shape.inner), zeros(inner_width))
+    tops, terms = np.zeros((len(cells), RANGES)), np.zeros((len(cells), RANGES), dtype=np.int64)
+    coefficients = np.zeros((len(cells), RANGES, MOST_TERMS))
+    for view, series in enumerate(map(series_of, cells)):
+        assert series is not None
+        tops[view], terms[view] = series.tops, list(map(len, series.coefficients))
+        for row, own in zip(coefficients[view], series.coefficients, strict=True):
+            row[: len(own)] = own
+    room = zeros(inner_width**2), zeros(1), zeros(3, inner_width)
     inner = Samples(first, table[first:n], zeros(inner_width))
     outer = Samples(0, table[: shape.outer], zeros(shape.outer))
-    return InSampleSpace(learner, ridge, n, table, inner, outer, zeros(width), zeros(n), zeros(4, padded(shape.d)))
+    polynomial = Polynomial(tops, terms, coefficients, *room)
+    return InSampleSpace(learner, polynomial, n, table, inner, outer, zeros(width), zeros(n), zeros(4, padded(shape.d)))

@@ -10,7 +10,7 @@ from maml_cli.compiling import kernel, variant_of
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
 from maml_cli.simulation import losses, pools, streams, training
-from maml_cli.simulation.batches import LEG, Batch, TaskShape, reduces_pool, shares_gram
+from maml_cli.simulation.batches import LEG, Batch, TaskShape, reduces_pool
 from maml_cli.simulation.checkpoints import score_solutions
 from maml_cli.simulation.layout import Layout, Loss, Numbering, Sample
 from maml_cli.simulation.learners import FirstOrder, Learner, learner_of
@@ -137,14 +137,15 @@ class Simulator:
         spaces = new_spaces(cell, list(layout.spaces), shape.explicit)
         views = Numbering()
         view_of_run = [views[layout.training_view(run[0])] for run in batch.runs]
+        cell_of_view = list({view: run[0] for view, run in zip(view_of_run, batch.runs, strict=True)}.values())
         stored = (cell.task_pool or 0) * batch.stores_pool
         supply = Supply(cell, shape, streams.TRAINING, new_views(spaces, list(views)), learner, stored)
 
         # A reduced pool serves one view at a time, which stays in cache. Otherwise all runs meet each task together.
-        self._pool = ReducedPool(supply, cell.task_pool or 0) if reduces_pool(cell) else None
+        self._pool = ReducedPool(supply, cell_of_view) if reduces_pool(cell) else None
         source, learner = (self._pool, FirstOrder()) if self._pool else (supply, learner)
-        if shares_gram(cell):
-            learner = in_sample_space(learner, shape)
+        if shape.on_gram:
+            learner = in_sample_space(learner, shape, cell_of_view)
         turns: dict[int, dict[int, Cell]] = defaultdict(dict)
         for run, view in enumerate(view_of_run):
             turns[view if self._pool else 0][run] = batch.runs[run][0]

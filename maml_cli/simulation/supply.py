@@ -49,7 +49,7 @@ class Supply:
             room = zeros(max(slots, 1), width), zeros(max(slots, 1), in_fours(shape.samples), width)
             sizes = shape.samples, shape.inner, shape.outer
             self.tasks = tasks.ExplicitTasks(
-                self.streams, purpose, new_sampler(cell), slots > 0, *room, *sizes, zeros(4), zeros(width)
+                self.streams, purpose, new_sampler(cell), slots > 0, *room, *sizes, zeros(width)
             )
         else:
             split = shape.inner < shape.samples

@@ -54,7 +54,6 @@ class ExplicitTasks(NamedTuple):
     samples: int
     inner_samples: int
     outer_samples: int
-    loads: Floats
     image: Floats
 
     def fetch(self, rng: np.random.Generator, trial: int, number: int) -> Task:
@@ -62,8 +61,8 @@ class ExplicitTasks(NamedTuple):
         if not self.stored:
             _draw(self, rng, trial, number, slot)
         d, rows = self.sampler.d, self.rows[slot]
-        inner = Rows(d, rows[self.samples - self.inner_samples : self.samples], self.loads, self.image)
-        return Task(self.offsets[slot], inner, Rows(d, rows[: self.outer_samples], self.loads, self.image), rows, slot)
+        inner = Rows(d, rows[self.samples - self.inner_samples : self.samples], self.image)
+        return Task(self.offsets[slot], inner, Rows(d, rows[: self.outer_samples], self.image), rows, slot)
 
 
 @inlined
@@ -86,11 +85,10 @@ class ReducedTasks(NamedTuple):
 
     d: int
     rows: Floats
-    loads: Floats
     image: Floats
 
     def fetch(self, rng: np.random.Generator, trial: int, number: int) -> Task:
-        data = Rows(self.d, self.rows[number], self.loads, self.image)
+        data = Rows(self.d, self.rows[number], self.image)
         return Task(None, data, data, None, number)
 
 

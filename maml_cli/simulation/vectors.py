@@ -7,6 +7,7 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import called, inlined, keep_apart
+from maml_cli.simulation.lanes import LANES, load, multiply_add, spread, store, total
 
 _LINE = 8  # float64s in a cache line
 # Compiled loops take a scalar path, which sums in another order, when two arrays lie close
@@ -33,16 +34,16 @@ def ints(values: Iterable[int]) -> Ints:
 
 
 def in_fours(count: int) -> int:
-    """Round up to the blocks that `add_product` and `dots` work in."""
+    """Round up to the blocks of four rows that the matrix products work in."""
     return -(-count // 4) * 4
 
 
 @inlined
 def dot(a: Floats, b: Floats) -> float:
-    total = 0.0
+    inner = 0.0
     for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+        inner += a[i] * b[i]
+    return inner
 
 
 @inlined
@@ -99,27 +100,42 @@ def project(out: Floats, rows: Floats, u: Floats) -> float:
 
 
 @called
-def add_product(out: Floats, factors: Floats, rows: Floats) -> None:
-    """out ← out + factors @ rows, for four rows of `out`. Sixteen factors at a time stay in registers."""
+def through_rows(out: Floats, rows: Floats, u: Floats) -> None:
+    """out ← Σ_j (rows[j] · u) rows[j], five rows at a time, so that their second reading is from cache."""
     keep_apart()
-    p, q, r, s = out[0], out[1], out[2], out[3]
-    for k in range(0, len(rows), 4):
-        a, b, c, d = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
-        pa, pb, pc, pd = _four(factors[0], k)
-        qa, qb, qc, qd = _four(factors[1], k)
-        ra, rb, rc, rd = _four(factors[2], k)
-        sa, sb, sc, sd = _four(factors[3], k)
-        for i in range(len(p)):
-            ai, bi, ci, di = a[i], b[i], c[i], d[i]
-            p[i] += pa * ai + pb * bi + pc * ci + pd * di
-            q[i] += qa * ai + qb * bi + qc * ci + qd * di
-            r[i] += ra * ai + rb * bi + rc * ci + rd * di
-            s[i] += sa * ai + sb * bi + sc * ci + sd * di
+    clear(out)
+    last = len(rows) - 1
+    for j in range(0, len(rows), 5):  # past the end, the last row stands in with the factor 0
+        a, b, c = rows[j], rows[min(j + 1, last)], rows[min(j + 2, last)]
+        d, e = rows[min(j + 3, last)], rows[min(j + 4, last)]
+        fa = fb = fc = fd = fe = spread(0.0)
+        for i in range(0, len(u), LANES):
+            x = load(u, i)
+            fa, fb = multiply_add(load(a, i), x, fa), multiply_add(load(b, i), x, fb)
+            fc, fd = multiply_add(load(c, i), x, fc), multiply_add(load(d, i), x, fd)
+            fe = multiply_add(load(e, i), x, fe)
+        fa, fb = spread(total(fa)), spread(total(fb) if j + 1 <= last else 0.0)
+        fc, fd = spread(total(fc) if j + 2 <= last else 0.0), spread(total(fd) if j + 3 <= last else 0.0)
+        fe = spread(total(fe) if j + 4 <= last else 0.0)
+        for i in range(0, len(u), LANES):
+            x = multiply_add(load(b, i), fb, multiply_add(load(a, i), fa, load(out, i)))
+            x = multiply_add(load(d, i), fd, multiply_add(load(c, i), fc, x))
+            store(out, i, multiply_add(load(e, i), fe, x))
 
 
 @inlined
-def _four(values: Floats, start: int) -> tuple[float, float, float, float]:
-    return values[start], values[start + 1], values[start + 2], values[start + 3]
+def combine(out: Floats, factors: Floats, rows: Floats) -> None:
+    """out ← factors @ rows, for a small square matrix whose rows stand end to end."""
+    one, width = spread(1.0), len(out)
+    for chunk in range(width // LANES):
+        a = b = c = d = spread(0.0)
+        for quarter in range(width // 4):  # counting from 0 in ones spares the tests for negative indices
+            k, at = 4 * quarter, 4 * quarter * width + chunk * LANES
+            a = multiply_add(spread(factors[k]), load(rows, at), a)
+            b = multiply_add(spread(factors[k + 1]), load(rows, at + width), b)
+            c = multiply_add(spread(factors[k + 2]), load(rows, at + 2 * width), c)
+            d = multiply_add(spread(factors[k + 3]), load(rows, at + 3 * width), d)
+        store(out, chunk * LANES, multiply_add(one, multiply_add(one, a, b), multiply_add(one, c, d)))
 
 
 @called

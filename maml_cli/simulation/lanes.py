@@ -1,0 +1,116 @@
+"""Eight numbers as one value, for the few loops whose sums must stay in registers.
+
+The compiler vectorises a loop over an array, but not a tile of a matrix product. In a kernel these
+functions are single vector instructions, or two or four on a narrower processor. Called from Python,
+they do the same with NumPy.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from maml_cli.arrays import Floats
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _Lanes(numba.types.Type):
+    pass
+
+
+_LANES = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def load(array: Floats, start: int) -> Floats:
+    return array[start : start + LANES].copy()
+
+
+def store(array: Floats, start: int, lanes: Floats) -> None:
+    array[start : start + LANES] = lanes
+
+
+def spread(number: float) -> Floats:
+    return np.full(LANES, number)
+
+
+def multiply_add(a: Floats, b: Floats, c: Floats) -> Floats:
+    return a * b + c
+
+
+def positive_part(lanes: Floats) -> Floats:
+    return np.maximum(lanes, 0.0)
+
+
+def total(lanes: Floats) -> float:
+    return float(lanes.sum())
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def _load(_typing: Any, array: Any, _start: Any) -> Any:
+    return _LANES(array, numba.intp), lambda *call: call[1].load(_pointer(*call), align=8)
+
+
+@intrinsic
+def _store(_typing: Any, array: Any, _start: Any, _lanes: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments), align=8)
+
+    return numba.void(array, numba.intp, _LANES), write
+
+
+@intrinsic
+def _spread(_typing: Any, _number: Any) -> Any:
+    def repeat(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(_VECTOR(None), arguments[0], cgutils.int32_t(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+
+    return _LANES(numba.float64), repeat
+
+
+@intrinsic
+def _multiply_add(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
+    def fuse(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fadd(builder.fmul(*arguments[:2], flags=["contract"]), arguments[2], flags=["contract"])
+
+    return _LANES(_LANES, _LANES, _LANES), fuse
+
+
+@intrinsic
+def _positive_part(_typing: Any, _lanes: Any) -> Any:
+    def clip(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", arguments[0], _VECTOR(None)), arguments[0], _VECTOR(None))
+
+    return _LANES(_LANES), clip
+
+
+@intrinsic
+def _total(_typing: Any, _lanes: Any) -> Any:
+    def add_up(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        parts = [builder.extract_element(arguments[0], cgutils.int32_t(lane)) for lane in range(LANES)]
+        while len(parts) > 1:
+            parts = [
+                builder.fadd(a, b) for a, b in zip(parts[: len(parts) // 2], parts[len(parts) // 2 :], strict=True)
+            ]
+        return parts[0]
+
+    return numba.float64(_LANES), add_up
+
+
+_OPTIONS: Any = {"jit_options": {"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True}}
+overload(load, **_OPTIONS)(lambda array, start: lambda array, start: _load(array, start))
+overload(store, **_OPTIONS)(lambda array, start, lanes: lambda array, start, lanes: _store(array, start, lanes))
+overload(spread, **_OPTIONS)(lambda number: lambda number: _spread(number))
+overload(multiply_add, **_OPTIONS)(lambda a, b, c: lambda a, b, c: _multiply_add(a, b, c))
+overload(positive_part, **_OPTIONS)(lambda lanes: lambda lanes: _positive_part(lanes))
+overload(total, **_OPTIONS)(lambda lanes: lambda lanes: _total(lanes))
