@@ -1,5 +1,6 @@
 """How this package compiles with numba."""
 
+import contextlib
 import hashlib
 import types
 from collections.abc import Callable
@@ -12,6 +13,8 @@ import numba
 import numpy as np
 from llvmlite import binding
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import NativeValue, intrinsic, overload, register_jitable, register_model, typeof_impl, unbox
 from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel
 
@@ -110,7 +113,21 @@ def _kernel(function: Any, variant: str) -> Any:
     named = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     named.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
     options = {**_OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(named)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(**options)(named)
+    compiled = numba.njit(**options)(named)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _Cache(named)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """numba's disk cache, with two changes."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load compiled code without first importing all that the compiler knows, which takes a quarter second."""
+        rtsys.initialize(context)
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs the next run a compilation, and this one nothing
+            self._save_overload(signature, compiled)

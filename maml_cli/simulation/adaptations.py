@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined, method
 from maml_cli.model import learners
 from maml_cli.simulation.batches import TaskShape
 from maml_cli.simulation.data import Data, Rows, product
 from maml_cli.simulation.tasks import ExplicitTasks, Task
-from maml_cli.simulation.vectors import add, add_rows, assign, clear, dot, padded, project, zeros
+from maml_cli.simulation.vectors import add, add_rows, assign, clear, dot, padded, project
 from maml_cli.simulation.views import View, Views
 
 adapt, displace = method("adapt"), method("displace")

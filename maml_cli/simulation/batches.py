@@ -163,7 +163,7 @@ class Batch:
         slots = cell.task_pool if cell.task_pool and self.stores_pool else max(1, training.block(runs))
         total = 16 * vector + slots * training.bytes(runs) + runs * max(map(_run_bytes, self.cells))
         if reduces_pool(cell):
-            total += _reduced_bytes(cell)
+            total += _reduced_bytes(cell) * (3 if interpolates_pool(cell) else 1)
         if cell.method.direct:  # LAPACK's copies of the pool, and its square factors
             total += 5 * _reduced_bytes(cell) + 12 * 8 * min(cell.d, (cell.task_pool or 0) * training.outer) ** 2
         tests = {TaskShape.in_testing(each) for each in self.cells if each.scoring is Scoring.TEST_TASKS}

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import dot, padded, through_rows, zeros
+from maml_cli.simulation.vectors import dot, padded, through_rows
 
 restart, product = method("restart"), method("product")
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats
+from maml_cli.arrays import Floats, zeros
 from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.cell import Cell
 from maml_cli.model.laws import OwnRows, RandomFeatures
 from maml_cli.simulation.lanes import LANES, load, multiply_add, positive_part, spread, store
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import assign, padded, zeros
+from maml_cli.simulation.vectors import assign, padded
 
 # One compiled function serves every law, so these are numbers and not classes.
 GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES, OWN_ROWS = range(5)

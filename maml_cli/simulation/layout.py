@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.model.cell import Cell, Scoring
 from maml_cli.model.directions import listed
 from maml_cli.model.learners import Steps
@@ -17,7 +17,7 @@ from maml_cli.model.testing import scorer
 from maml_cli.simulation import streams
 from maml_cli.simulation.batches import BAYES_TASKS, POOL_TASKS, TEST_TASKS, Batch, TaskShape
 from maml_cli.simulation.checkpoints import LAST, Checkpoints, Risks
-from maml_cli.simulation.vectors import ints, padded, zeros
+from maml_cli.simulation.vectors import ints, padded
 from maml_cli.simulation.views import ViewKey
 
 _TARGET, _SCRATCH = 0, 1  # slots: the error of θ* itself, which stays 0, and one for weights that aren't kept

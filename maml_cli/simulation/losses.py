@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.caching import remembered
 from maml_cli.compiling import inlined, method
 from maml_cli.model.directions import listed
@@ -16,7 +16,7 @@ from maml_cli.model.space import Space
 from maml_cli.simulation.adaptations import Adaptation, adapt
 from maml_cli.simulation.data import restart
 from maml_cli.simulation.tasks import Task, Tasks, fetch
-from maml_cli.simulation.vectors import assign, dot, dots, in_fours, padded, project, zeros
+from maml_cli.simulation.vectors import assign, dot, dots, in_fours, padded, project
 from maml_cli.simulation.views import View, Views, centre, eigenvectors, view_of
 
 tally, settle = method("tally"), method("settle")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import kernel
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
@@ -18,7 +18,7 @@ from maml_cli.simulation.batches import LEG, interpolates_pool
 from maml_cli.simulation.streams import PICKING, Streams, seek
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.tasks import ExplicitTasks, ReducedTasks, Task, fetch
-from maml_cli.simulation.vectors import clear, dot, padded, zeros
+from maml_cli.simulation.vectors import clear, dot, padded
 from maml_cli.simulation.views import View, Views, centre, view_of
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.cell import Cell
 from maml_cli.simulation.adaptations import Adaptation
@@ -20,7 +20,7 @@ from maml_cli.simulation.lanes import LANES, load, multiply_add, spread, store
 from maml_cli.simulation.learners import Learner, meta_gradient
 from maml_cli.simulation.series import MOST_TERMS, RANGES, series_of
 from maml_cli.simulation.tasks import Task
-from maml_cli.simulation.vectors import add, add_rows, assign, clear, combine, dots, in_fours, padded, project, zeros
+from maml_cli.simulation.vectors import add, add_rows, assign, clear, combine, dots, in_fours, padded, project
 from maml_cli.simulation.views import View
 
 _TIMES, _NOISE = -2, -1  # the places of t and of the label noise, in a vector and in a row of `table`

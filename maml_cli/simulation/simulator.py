@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import kernel, variant_of
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
@@ -18,7 +18,7 @@ from maml_cli.simulation.least_squares import shortest_fit
 from maml_cli.simulation.pools import ReducedPool
 from maml_cli.simulation.sample_space import in_sample_space
 from maml_cli.simulation.supply import Supply
-from maml_cli.simulation.vectors import ints, padded, zeros
+from maml_cli.simulation.vectors import ints, padded
 from maml_cli.simulation.views import ViewKey, new_spaces, new_views
 
 _RECORD_NUMBERS = 2**19  # held at one time, before each process's are picked out

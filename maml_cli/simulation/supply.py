@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maml_cli.arrays import Ints
+from maml_cli.arrays import Ints, zeros
 from maml_cli.compiling import kernel
 from maml_cli.model.cell import Cell
 from maml_cli.simulation import adaptations, tasks
@@ -14,7 +14,7 @@ from maml_cli.simulation.data import wishart
 from maml_cli.simulation.laws import new_sampler
 from maml_cli.simulation.learners import Learner
 from maml_cli.simulation.streams import new_streams
-from maml_cli.simulation.vectors import in_fours, padded, zeros
+from maml_cli.simulation.vectors import in_fours, padded
 from maml_cli.simulation.views import View, Views
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined
 from maml_cli.model.cell import Cell
 from maml_cli.simulation.adaptations import Adaptation
@@ -13,7 +13,7 @@ from maml_cli.simulation.checkpoints import Checkpoints, Risks, extend_late_mean
 from maml_cli.simulation.data import restart
 from maml_cli.simulation.learners import Learner, meta_gradient
 from maml_cli.simulation.tasks import Tasks, fetch
-from maml_cli.simulation.vectors import add, assign, clear, ints, padded, zeros
+from maml_cli.simulation.vectors import add, assign, clear, ints, padded
 from maml_cli.simulation.views import Views, centre, view_of
 
 

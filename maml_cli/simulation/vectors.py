@@ -1,6 +1,5 @@
-"""Aligned storage and the vector loops that the kernels share."""
+"""The vector loops that the kernels share, and the padding that they count on."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,24 +8,11 @@ from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.simulation.lanes import LANES, load, multiply_add, spread, store, total
 
-_LINE = 8  # float64s in a cache line
-# Compiled loops take a scalar path, which sums in another order, when two arrays lie close
-# together. A gap around each array keeps the allocator from changing a digit.
-_GAP = 128
-
 
 def padded(d: int) -> int:
     """Return the stored length of a vector: d coordinates, one for the label noise, and zeros."""
-    unit = _LINE if d < 256 else 4 * _LINE  # long loops take four lines a turn, and a remainder costs more
+    unit = LANES if d < 256 else 4 * LANES  # long loops take four lines a turn, and a remainder costs more
     return -(-(d + 1) // unit) * unit
-
-
-def zeros(*shape: int) -> Floats:
-    """Return zeros that start on a cache line."""
-    size = math.prod(shape)
-    store = np.zeros(size + 2 * _GAP)
-    start = _GAP - store.ctypes.data // 8 % _LINE
-    return store[start : start + size].reshape(shape)
 
 
 def ints(values: Iterable[int]) -> Ints:

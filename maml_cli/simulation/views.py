@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined
 from maml_cli.model.basis import basis_of, whole_task_covariance
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
 from maml_cli.model.space import Space
-from maml_cli.simulation.vectors import add_rows, assign, clear, ints, padded, zeros
+from maml_cli.simulation.vectors import add_rows, assign, clear, ints, padded
 
 _UNMIXED = -1
 _FAINT = 1e-150  # an eigenvalue below this share of the largest reaches no digit of an adaptation

@@ -16,7 +16,8 @@ from copy import copy
 
 import numpy as np
 
-from maml_cli.arrays import Floats, Ints
+from maml_cli.arrays import Floats, Ints, zeros
+from maml_cli.caching import remembered
 from maml_cli.compiling import kernel
 from maml_cli.model.cell import Cell
 from maml_cli.model.sampling.nodes import BAND
@@ -30,7 +31,21 @@ LANES = 64
     BUFFER_MEAN, BUFFER_VARIANCE, BUFFER_WITH_ERROR, BUFFER_WITH_SUM,  # of b
     CURVATURE, PULL, EXCESS, NOISE, MULTIPLICITY, WEIGHT, BASIS,  # H, γθ*, M's diagonal part, π, …, ½ h_te, λ·basis
 ) = range(0, 16 * LANES, LANES)  # fmt: skip
+_TILE = BASIS + BAND * LANES
 _STRETCH = 2 * 10**7  # steps times directions between two reports of progress
+
+
+@remembered(megabytes=50)
+def _tiling(packed_first_rows: bytes) -> tuple[Ints, Ints]:
+    """Return each tile's first row of the basis, which all its directions lean on, and each direction's place."""
+    first_row = np.frombuffer(packed_first_rows, np.int64)
+    starts = np.flatnonzero(np.diff(first_row, prepend=-1))
+    lengths = np.diff(starts, append=len(first_row))
+    tiles = -(-lengths // LANES)
+    tile, lane = np.divmod(
+        np.arange(len(first_row)) + np.repeat((np.cumsum(tiles) - tiles) * LANES - starts, lengths), LANES
+    )
+    return np.repeat(first_row[starts], tiles), tile * _TILE + lane
 
 
 class Recursion:
@@ -41,16 +56,12 @@ class Recursion:
         self._cell, self._coupling = cell, moments.coupling
         self.step = self._window_start = 0
 
-        # A tile holds only directions that lean on the same rows of the basis.
-        starts = np.flatnonzero(np.diff(ratios.first_row, prepend=-1))
-        lengths = np.diff(starts, append=len(h_te))
-        tiles = -(-lengths // LANES)
-        self._first_rows = np.repeat(ratios.first_row[starts], tiles)
-        self._slots = np.arange(len(h_te)) + np.repeat((np.cumsum(tiles) - tiles) * LANES - starts, lengths)
-        band = np.take_along_axis(ratios.basis, ratios.first_row + np.arange(BAND)[:, None], axis=0)
-        fields = np.zeros((BASIS // LANES + BAND, tiles.sum() * LANES))
-        fields[MEAN // LANES, self._slots] = -space.w
-        fields[CURVATURE // LANES :, self._slots] = [
+        self._first_rows, self._slots = _tiling(ratios.first_row.tobytes())
+        band = ratios.basis[ratios.first_row + np.arange(BAND)[:, None], np.arange(len(h_te))]
+        self._tiles = zeros(len(self._first_rows), _TILE)
+        flat = self._tiles.reshape(-1)
+        flat[self._slots + MEAN] = -space.w
+        fixed = (
             moments.h + cell.weight_decay,
             cell.weight_decay * space.w,
             space.lam**2 * moments.excess,
@@ -58,14 +69,16 @@ class Recursion:
             space.multiplicity,
             space.multiplicity * h_te / 2,
             *(space.lam * band),
-        ]
-        self._tiles = fields.reshape(len(fields), -1, LANES).transpose(1, 0, 2).reshape(tiles.sum(), -1).copy()
+        )
+        for field, values in zip(range(CURVATURE, _TILE, LANES), fixed, strict=True):
+            flat[field:][self._slots] = values
         self._sums = ratios.basis @ (space.multiplicity * space.lam * space.w**2)
 
     def with_new_window(self) -> "Recursion":
         """Return a copy whose average starts at the current step."""
         branch = copy(self)
-        branch._tiles, branch._sums, branch._window_start = self._tiles.copy(), self._sums.copy(), self.step
+        branch._tiles, branch._sums, branch._window_start = zeros(*self._tiles.shape), self._sums.copy(), self.step
+        branch._tiles[:] = self._tiles
         for field in (SUM_MEAN, SUM_WITH_ERROR, SUM_VARIANCE, BUFFER_WITH_SUM):
             branch._tiles[:, field : field + LANES] = 0.0
         return branch
@@ -77,12 +90,12 @@ class Recursion:
         """
         cell, first = self._cell, self.step
         totals = np.empty((stop - first, 2))
-        momentum = cell.momentum or None
+        momentum = cell.momentum if cell.momentum or cell.weight_decay else None
         step_through = kernel(_step_through, type(momentum).__name__)
         while self.step < stop:
             end = min(stop, self.step + max(1, _STRETCH // (LANES * len(self._tiles))))
             rates = cell.alpha * cell.step_schedule.factors(self.step, end)
-            fixed = self._first_rows, self._coupling, momentum, cell.window.first is None
+            fixed = self._first_rows, self._coupling, momentum, cell.window.first is None, self.step
             step_through(self._tiles, self._sums, np.empty_like(self._sums), *fixed, rates, totals[self.step - first :])
             report(end - self.step)
             self.step = end
@@ -94,7 +107,7 @@ class Recursion:
     def parts(self) -> Floats:
         """Return each direction's part of the current bias and variance, a row each."""
         fields = (MEAN, VARIANCE) if self._cell.window.first is None else (SUM_MEAN, SUM_VARIANCE)
-        mean, variance, weight = (self._tiles[:, f : f + LANES].ravel()[self._slots] for f in (*fields, WEIGHT))
+        mean, variance, weight = (self._tiles.reshape(-1)[self._slots + f] for f in (*fields, WEIGHT))
         return self._averaged(weight * np.stack([mean**2, variance]), np.array(float(self.step)))
 
     def _averaged(self, values: Floats, steps: Floats) -> Floats:
@@ -117,12 +130,13 @@ def _step_through(
     coupling: Floats,
     momentum: float | None,
     last: bool,
+    start: int,
     rates: Floats,
     totals: Floats,
 ) -> None:
     """Take a step for each rate. `sums` is Σ λ·basis·E[e²], through which M's low-rank part acts.
 
-    Without momentum, the lines for the buffer are not compiled.
+    For plain SGD `momentum` is None, and the lines for the buffer and the decay are not compiled.
     """
     for step in range(len(rates)):
         rate = rates[step]
@@ -134,7 +148,8 @@ def _step_through(
         for p in range(len(sums)):
             sums[p] = 0.0
         bias = spread = 0.0
-        for number in range(len(tiles)):
+        for turn in range(len(tiles)):
+            number = len(tiles) - 1 - turn if (start + step) % 2 else turn  # to and fro, to meet tiles still in cache
             tile, row = tiles[number], first_rows[number]
             c0, c1, c2, c3, c4 = pushes[row], pushes[row + 1], pushes[row + 2], pushes[row + 3], pushes[row + 4]
             s0 = s1 = s2 = s3 = s4 = 0.0
@@ -149,7 +164,7 @@ def _step_through(
                 sum_with_old = tile[SUM_WITH_ERROR + i] + variance
                 sum_variance = tile[SUM_VARIANCE + i] + tile[SUM_WITH_ERROR + i] + sum_with_old
                 keep = 1.0 - rate * curvature
-                new_mean = keep * mean - rate * tile[PULL + i]
+                new_mean = keep * mean
                 new_variance = keep * keep * variance + rate * rate * noise
                 sum_with_error = keep * sum_with_old
                 if momentum is not None:  # these are the moments of μb
@@ -157,7 +172,7 @@ def _step_through(
                     with_error = momentum * tile[BUFFER_WITH_ERROR + i]
                     with_sum = momentum * tile[BUFFER_WITH_SUM + i] + with_error
                     with_itself = momentum * momentum * tile[BUFFER_VARIANCE + i]
-                    new_mean -= rate * carried
+                    new_mean -= rate * (carried + tile[PULL + i])
                     new_variance += rate * (rate * with_itself - 2.0 * keep * with_error)
                     sum_with_error -= rate * with_sum
                     with_old_error = with_error + curvature * variance
