@@ -25,7 +25,7 @@ from maml_cli.theory.moments import Moments
 
 # The directions are stored in tiles, each LANES of them with all their numbers side by side. The
 # compiler can then see that no two arrays overlap, and vectorises the step. These are the offsets.
-LANES = 64
+LANES = 136  # no power of two, which would put all of a direction's numbers in one set of the cache
 (
     MEAN, VARIANCE, SUM_MEAN, SUM_WITH_ERROR, SUM_VARIANCE,  # of e and S
     BUFFER_MEAN, BUFFER_VARIANCE, BUFFER_WITH_ERROR, BUFFER_WITH_SUM,  # of b
@@ -36,8 +36,8 @@ _STRETCH = 2 * 10**7  # steps times directions between two reports of progress
 
 
 @remembered(megabytes=50)
-def _tiling(packed_first_rows: bytes) -> tuple[Ints, Ints]:
-    """Return each tile's first row of the basis, which all its directions lean on, and each direction's place."""
+def _tiling(packed_first_rows: bytes) -> tuple[Ints, Ints, Ints]:
+    """Return the first row of the basis that each tile leans on, its eights of directions, and each one's place."""
     first_row = np.frombuffer(packed_first_rows, np.int64)
     starts = np.flatnonzero(np.diff(first_row, prepend=-1))
     lengths = np.diff(starts, append=len(first_row))
@@ -45,7 +45,7 @@ def _tiling(packed_first_rows: bytes) -> tuple[Ints, Ints]:
     tile, lane = np.divmod(
         np.arange(len(first_row)) + np.repeat((np.cumsum(tiles) - tiles) * LANES - starts, lengths), LANES
     )
-    return np.repeat(first_row[starts], tiles), tile * _TILE + lane
+    return np.repeat(first_row[starts], tiles), -(-np.bincount(tile) // 8), tile * _TILE + lane
 
 
 class Recursion:
@@ -56,7 +56,7 @@ class Recursion:
         self._cell, self._coupling = cell, moments.coupling
         self.step = self._window_start = 0
 
-        self._first_rows, self._slots = _tiling(ratios.first_row.tobytes())
+        self._first_rows, self._counts, self._slots = _tiling(ratios.first_row.tobytes())
         band = ratios.basis[ratios.first_row + np.arange(BAND)[:, None], np.arange(len(h_te))]
         self._tiles = zeros(len(self._first_rows), _TILE)
         flat = self._tiles.reshape(-1)
@@ -93,9 +93,9 @@ class Recursion:
         momentum = cell.momentum if cell.momentum or cell.weight_decay else None
         step_through = kernel(_step_through, type(momentum).__name__)
         while self.step < stop:
-            end = min(stop, self.step + max(1, _STRETCH // (LANES * len(self._tiles))))
+            end = min(stop, self.step + max(1, _STRETCH // (8 * int(self._counts.sum()))))
             rates = cell.alpha * cell.step_schedule.factors(self.step, end)
-            fixed = self._first_rows, self._coupling, momentum, cell.window.first is None, self.step
+            fixed = self._first_rows, self._counts, self._coupling, momentum, cell.window.first is None, self.step
             step_through(self._tiles, self._sums, np.empty_like(self._sums), *fixed, rates, totals[self.step - first :])
             report(end - self.step)
             self.step = end
@@ -127,6 +127,7 @@ def _step_through(
     sums: Floats,
     pushes: Floats,
     first_rows: Ints,
+    eights: Ints,
     coupling: Floats,
     momentum: float | None,
     last: bool,
@@ -153,7 +154,7 @@ def _step_through(
             tile, row = tiles[number], first_rows[number]
             c0, c1, c2, c3, c4 = pushes[row], pushes[row + 1], pushes[row + 2], pushes[row + 3], pushes[row + 4]
             s0 = s1 = s2 = s3 = s4 = 0.0
-            for i in range(LANES):
+            for i in range(8 * min(eights[number], LANES // 8)):
                 b0, b1, b2 = tile[BASIS + i], tile[BASIS + LANES + i], tile[BASIS + 2 * LANES + i]
                 b3, b4 = tile[BASIS + 3 * LANES + i], tile[BASIS + 4 * LANES + i]
                 mean, variance, curvature = tile[MEAN + i], tile[VARIANCE + i], tile[CURVATURE + i]
