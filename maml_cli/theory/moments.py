@@ -73,7 +73,7 @@ class Moments:
         shared = self.task.coupling @ self.task_sums @ ratios.basis
         return np.maximum(own + shared + self.sigma**2 * ratios.label_noise, 0) / self.meta_batch
 
-    def stability_limit(self, momentum: float = 0.0, weight_decay: float = 0.0) -> float:
+    def stability_limit(self, momentum: float = 0.0, weight_decay: float = 0.0, near: float = np.inf) -> float:
         """Return the constant step size below which, and only below which, the risk stays bounded.
 
         With H = h + γ, the second moment is stable when 0 < αH < 2(1 + μ) and gain·(M − diag h²) has a
@@ -81,19 +81,20 @@ class Moments:
 
             limit = 2(1 + μ) / (the largest eigenvalue of diag(H) + (1 + μ)/(1 − μ) diag(H)⁻¹ (M − diag h²))
 
-        which for plain SGD is 2/(that of diag(h)⁻¹M).
+        which for plain SGD is 2/(that of diag(h)⁻¹M). A value that the limit is `near` shortens the search.
         """
-        key = momentum, weight_decay
+        key = momentum, weight_decay, near
         if key not in self._limits:
             lam, curvature = self.directions.lam, self.h + weight_decay
             if (curvature if weight_decay else self.ratios.h).min() <= 0:
                 return 0.0 if self.diagonal_ratio.any() else np.inf  # with G = 0, nothing ever moves
             gain = (1 + momentum) / (1 - momentum) * (lam / curvature if weight_decay else 1 / self.ratios.h)
-            self._limits[key] = 2 * (1 + momentum) / self._largest(curvature + gain * lam * self.excess, gain)
+            scale = 2 * (1 + momentum)
+            self._limits[key] = scale / self._largest(curvature + gain * lam * self.excess, gain, scale / near)
         return self._limits[key]
 
     @cached_property
-    def _limits(self) -> dict[tuple[float, float], float]:
+    def _limits(self) -> dict[tuple, float]:
         return {}
 
     def log_growth(self, alpha: float) -> float:
@@ -104,9 +105,9 @@ class Moments:
         """Return the diagonal part of A − I."""
         return alpha * self.h * (alpha * self.h - 2) + (alpha * self.directions.lam) ** 2 * self.excess
 
-    def _largest(self, diagonal: Floats, left: Floats) -> float:
+    def _largest(self, diagonal: Floats, left: Floats, near: float = 0.0) -> float:
         right, basis = self.directions.multiplicity * self.directions.lam, self.ratios.basis
-        return largest_eigenvalue(diagonal, left * basis, self.coupling, right * basis)
+        return largest_eigenvalue(diagonal, left * basis, self.coupling, right * basis, near)
 
 
 def closed_form(cell: Cell) -> polynomials.Form | None:
@@ -157,10 +158,8 @@ def _closed(form: polynomials.Form, space: Space, meta_batch: int, sigma: float,
     return Moments(form.polynomials(every), lumped(space) if coarse else every, meta_batch, sigma, cuts)
 
 
-def alpha_stable(cell: Cell, version: int = 0, coarse: bool = False) -> float:
+def alpha_stable(cell: Cell, version: int = 0, coarse: bool = False, near: float = np.inf) -> float:
     """Return the α at which the schedule's largest step reaches the stability limit."""
-    limit, peak = (
-        moments(cell, version, coarse).stability_limit(cell.momentum, cell.weight_decay),
-        cell.step_schedule.peak(),
-    )
-    return limit / peak if peak else np.inf
+    if not (peak := cell.step_schedule.peak()):
+        return np.inf
+    return moments(cell, version, coarse).stability_limit(cell.momentum, cell.weight_decay, near * peak) / peak

@@ -5,11 +5,12 @@ import numpy as np
 from maml_cli.arrays import Floats
 
 
-def largest_eigenvalue(diagonal: Floats, left: Floats, coupling: Floats, right: Floats) -> float:
+def largest_eigenvalue(diagonal: Floats, left: Floats, coupling: Floats, right: Floats, near: float = 0.0) -> float:
     """Return the largest eigenvalue of diag(diagonal) + leftᵀ coupling right.
 
     It is max(diagonal) + t for the t at which (t + gaps)⁻¹ times the low-rank part has spectral
     radius 1. The radius falls with t and its inverse is nearly linear, so false position is quick.
+    It is quicker still if the answer is `near` a given value, within a percent.
     """
     top = float(diagonal.max())
     gaps = top - diagonal
@@ -19,16 +20,19 @@ def largest_eigenvalue(diagonal: Floats, left: Floats, coupling: Floats, right: 
         return 1 / max(radius, 1e-300) - 1
 
     high = 2 * float(((coupling @ right.sum(axis=1)) @ left - gaps).max())  # twice the row-sum bound
-    low = high * 1e-60
-    if high <= 0 or (at_low := miss(low)) >= 0:
+    low, side = high * 1e-60, 0
+    if 0.99 * near > top and (at_low := miss(0.99 * near - top)) < 0 < (at_high := miss(1.01 * near - top)):
+        low, high = 0.99 * near - top, 1.01 * near - top
+    elif high <= 0 or (at_low := miss(low)) >= 0:
         return top
-    at_high, side = miss(high), 0
+    else:
+        at_high = miss(high)
     for _ in range(300):
         t = (low * at_high - high * at_low) / (at_high - at_low)
         if abs(side) > 3 or not low < t < high:  # stalled, or too many scales apart to interpolate
             t, side = np.sqrt(low) * np.sqrt(high), 0
         at = miss(t)
-        if abs(at) < 1e-15 or high - low < 1e-15 * high:
+        if abs(at) < (1e-12 if near else 1e-15) or high - low < 1e-15 * high:
             break
         if at < 0:
             low, at_low, at_high, side = t, at, at_high / (2 if side < 0 else 1), min(side, 0) - 1

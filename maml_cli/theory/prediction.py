@@ -81,7 +81,7 @@ def _add_stability(cell: Cell, out: Prediction) -> None:
     if cell.space.population:
         out.note("alpha_stable is an estimate, typically good to 15%.")
     elif not closed_form(cell) and 0 < limit < np.inf:
-        versions = np.array([alpha_stable(cell, version, coarse=True) for version in range(VERSIONS)])
+        versions = np.array([alpha_stable(cell, version, coarse=True, near=limit) for version in range(VERSIONS)])
         out.values["alpha_stable_se"] = float(standard_error(versions))
     if _is_unstable(cell, out):
         cause = (

@@ -10,18 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
+from maml_cli.caching import remembered
 from maml_cli.model.directions import Directions
 from maml_cli.model.learners import Adaptation
 
 BAND = 5  # neighbouring nodes that one direction may lean on
 
 _MOST_NODES = 28  # and 4 more for each decade that the floor lies below the first of _LEAST_FLOORS
-_SPACING = 0.15
+_SPACING = 0.2
 _FEWEST_INTERVALS = 6
 _LEAST_FLOORS = 10.0 ** -np.arange(4, 17, 2)  # as shares of λ₁
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Nodes:
     """Directions with falling λ: the first, the last, and both sides of every jump among them."""
 
@@ -35,7 +36,11 @@ class Nodes:
         A node that is much nearer or further than the two around λ is left out, since it would magnify
         the sampling noise. `rough` leaves one more out. Rows of zeros make up at least BAND.
         """
-        count = len(self.lam)
+        return self._weights(lam.tobytes(), rough)
+
+    @remembered(megabytes=100)
+    def _weights(self, packed: bytes, rough: bool) -> tuple[Floats, Ints]:
+        lam, count = np.frombuffer(packed), len(self.lam)
         weights = np.zeros((max(count, BAND), len(lam)))
         if count == 1:
             weights[0] = 1.0
@@ -73,7 +78,7 @@ def node_floor(directions: Directions, n: int, adaptation: Adaptation, beta: flo
 def choose_nodes(directions: Directions, floor: float) -> Nodes:
     """Where the distinct eigenvalues are few, each is a node."""
     lam = directions.lam
-    depths, firsts = np.unique(-np.log(lam + floor), return_index=True)
+    depths, firsts = np.unique(-np.log(lam + floor).round(9), return_index=True)  # rounding error is no jump
     most = _MOST_NODES + max(0, round(4 * np.log10(_LEAST_FLOORS[0] * lam[0] / floor)))
     chosen, spacing = list(range(min(len(depths), most + 1))), min(_SPACING, np.ptp(depths) / _FEWEST_INTERVALS)
     while len(chosen) > most:

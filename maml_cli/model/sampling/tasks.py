@@ -26,6 +26,8 @@ _STREAM = 20220618
 _DRAWN_SINGLY = 128  # leading columns of Gaussian data, or 3n if that is more; the rest are drawn in lumps
 _LUMPS = 4
 _WITNESSES = 8
+# Thresholds lie a little off the round values that spectra hit, or a last digit would choose another sample.
+_OFF = 1 - 1e-7
 _CHUNK = 2**17  # numbers in one array of a chunk of tasks, to stay in cache
 
 
@@ -85,16 +87,16 @@ def _kept_columns(space: Directions, nodes: Nodes, witnesses: int) -> Columns:
     lam, shares = space.lam, nodes.weights(space.lam)[0][: len(nodes.lam)]
     index = nodes.index.tolist()
     twins = []
-    for node, leaning in zip(nodes.index.tolist(), np.count_nonzero(shares, axis=1), strict=True):
+    for node, leaning in zip(nodes.index.tolist(), (np.abs(shares) > 1e-7).sum(axis=1), strict=True):
         beside = [k for k in (node + 1, node - 1) if 0 <= k < len(lam) and leaning > 1]
-        twin = min(beside, key=lambda k: abs(lam[k] - lam[node]), default=node)
+        twin = min(beside, key=lambda k: abs(lam[k] - _OFF * lam[node]), default=node)
         index += [twin] * (twin not in index)
         twins.append(index.index(twin))
     powers = (lam[index] ** 4).tolist()
     others = np.delete(np.arange(len(lam)), index)
     if witnesses and len(others):
         running = np.cumsum(lam[others] ** 4)
-        picks = np.searchsorted(running, running[-1] * (np.arange(witnesses) + 0.5) / witnesses)
+        picks = np.searchsorted(running, running[-1] * _OFF * (np.arange(witnesses) + 0.5) / witnesses)
         picks, counts = np.unique(picks, return_counts=True)
         index += others[picks].tolist()
         powers += (running[-1] * counts / witnesses).tolist()
@@ -110,7 +112,7 @@ def _lumps(lam: Floats, multiplicity: Floats) -> list[tuple[int, float, float]]:
     """
     present = (lam > 1e-150) & (multiplicity > 0.1)
     lam, mass = lam[present], (multiplicity * lam)[present]
-    level = np.minimum(np.log(lam[:1] / lam) // np.log(4), _LUMPS - 1)
+    level = np.minimum(np.log(lam[:1] / lam) // np.log(4 * _OFF), _LUMPS - 1)
     lumps = []
     for run in (level == value for value in np.unique(level)):
         first, second = mass[run].sum(), mass[run] @ lam[run]
@@ -160,7 +162,7 @@ def _draw(space: Space, law: Independent, n: int, count: int, floor: float) -> T
     in_rest[:kept] = 0.0
 
     rng = np.random.Generator(np.random.SFC64([_STREAM, n, count]))
-    tilt = Tilt(np.flatnonzero((lam >= lam[0] / 2) & law.gaussian), n, count)
+    tilt = Tilt(np.flatnonzero((lam >= _OFF * lam[0] / 2) & law.gaussian), n, count)
     eigenvalues, z, rest = np.empty((count, rank)), np.empty((count, rank, kept)), np.empty((count, rank, rank))
     importance, extreme = np.empty(count), np.empty(count, dtype=bool)
     for chunk in _chunks(count, (rank if law.gaussian else n) * len(in_k)):
