@@ -58,5 +58,5 @@ SIMULATED: dict[str, Learner] = {
 
 def learner_of(cell: Cell) -> Learner:
     if cell.learner not in SIMULATED:
-        raise NotImplementedError(f"learner={cell.learner} has no simulation. Add it to SIMULATED in {__file__}.")
+        raise LookupError(f"learner={cell.learner} has no simulation. Add it to SIMULATED in simulation/learners.py.")
     return SIMULATED[cell.learner]

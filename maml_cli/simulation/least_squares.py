@@ -29,27 +29,26 @@ def shortest_fit(z: Floats, lam: Floats, g: Floats, ridge: float) -> Floats:
 
 
 def _by_normal_equations(z: Floats, lam: Floats, g: Floats, ridge: float) -> Floats | None:
-    """Solve the smaller of the two forms, or return None if that would lose too many digits.
+    """Solve the smaller of the two forms by Cholesky's method, or return None if that would lose too many digits.
 
     With fewer rows than columns, (BBᵀ + ridge) c = g and ω = Bᵀc. Otherwise (BᵀB + ridge) ω = Bᵀg, in
     the unknowns c = √(λ + ridge/rows) ω, which even out the matrix's diagonal.
     """
+    from scipy.linalg import lapack
+
     rows, wide = len(z), len(z) < len(lam)
     scale = np.sqrt(lam if wide else lam / (lam + ridge / rows))
     b, diagonal = z * scale, ridge if wide else ridge / (lam + ridge / rows)
     gram = b @ b.T if wide else b.T @ b
     gram[np.diag_indices_from(gram)] += diagonal
-    probes = np.random.default_rng(0).standard_normal((len(gram), 3))
-    try:
-        solved = np.linalg.solve(gram, np.column_stack([g if wide else g @ b, probes]))
-    except np.linalg.LinAlgError:
+    norm = lapack.dlange("1", gram.T)
+    factor, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+    inverse_condition = 0.0 if failed else lapack.dpocon(factor, norm, uplo="L")[0]
+    if not inverse_condition > 1 / _REFINED:
         return None
-    # The inverse stretches a standard normal vector to about its own Frobenius norm.
-    condition, c = gram.trace() * np.linalg.norm(solved[:, 1:], axis=0).max(), solved[:, 0]
-    if not condition < _REFINED:
-        return None
-    if condition > _PLAIN * len(gram):
-        c = c + np.linalg.solve(gram, (g - b @ (c @ b) if wide else (g - b @ c) @ b) - diagonal * c)
+    c = lapack.dpotrs(factor, g if wide else g @ b, lower=True)[0]
+    if inverse_condition < 1 / _PLAIN:
+        c = c + lapack.dpotrs(factor, (g - b @ (c @ b) if wide else (g - b @ c) @ b) - diagonal * c, lower=True)[0]
     return scale * (c @ b if wide else c)
 
 

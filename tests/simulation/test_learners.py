@@ -26,7 +26,7 @@ def test_every_learner_and_law_is_simulated():
 
 def test_a_learner_without_a_simulation_fails(monkeypatch):
     monkeypatch.setitem(LEARNERS, "new", LEARNERS["maml"])
-    with pytest.raises(NotImplementedError, match="learner=new has no simulation"):
+    with pytest.raises(LookupError, match="learner=new has no simulation"):
         simulate([replace(grid(BASE)[0], learner="new")])
 
 
