@@ -137,7 +137,7 @@ def test_a_legend_names_only_what_tells_a_line_apart():
     cases = [{"inner_steps": [1, 5]}, {"learner": "fomaml", "beta_te": 0.3}, {"label": "joint $training", "beta_tr": 0}]
     figure = run("d=12 trials=0 sigma=[1,2,3]", cases=cases).plot_risk()
     assert legend(figure)[:4] == ["MAML, 1 step", "MAML, 5 steps", "first-order MAML", r"joint \$training"]
-    assert r"first-order MAML: $\beta_\mathrm{te}$ = 0.3" in figure.caption
+    assert r"first-order MAML ($\beta_\mathrm{te}$ = 0.3)" in figure.caption
     assert "$T$ = $10^{6}$" in legend(run("d=12 trials=0 sigma=[1,2,3] T=[10,1e6]").plot_risk())
 
 
