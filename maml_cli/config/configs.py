@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -91,11 +91,21 @@ def plain_hydra_node() -> dict[str, Any]:
         return as_dict(compose(_BASE, return_hydra_config=True).hydra)
 
 
+def _compose(name: str, overrides: list[str], user_dir: Path | None) -> DictConfig:
+    with own_hydra():
+        return compose(register_root(name, overrides, user_dir), overrides, return_hydra_config=True)
+
+
+@lru_cache(maxsize=1)
+def _unchanged(name: str, _working_folder: Path) -> DictConfig:
+    """Composing takes 50 ms, which is most of a small run from Python. The config records the working folder."""
+    return _compose(name, [], None)
+
+
 def composed(name: str, overrides: list[str], user_dir: Path | None) -> DictConfig:
     """Return a config with Hydra's own node. Any fault becomes a short InputError."""
     try:
-        with own_hydra():
-            return compose(register_root(name, overrides, user_dir), overrides, return_hydra_config=True)
+        return _compose(name, overrides, user_dir) if overrides or user_dir else _unchanged(name, Path.cwd())
     except InputError:
         raise
     except RecursionError:
