@@ -17,7 +17,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import dot, padded, through_rows
+from maml_cli.simulation.vectors import add, dot, padded, through_rows
 
 restart, product = method("restart"), method("product")
 
@@ -112,8 +112,12 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
         # A second round, only after heavy cancellation, removes what rounding left inside the span.
         if j == k and rr > 1e-4 * inside:
             break
-        other = data.parts[j % k]
-        share = (along[j] if j < k else dot(other, r)) * data.inverses[j % k]
+        place = j if j < k else j - k
+        other = data.parts[place]
+        share = (along[j] if j < k else dot(other, r)) * data.inverses[place]
+        if place < k - 1:  # only a round's last sums are read
+            add(r, -share, other)
+            continue
         rr = rz = 0.0  # the loop above, in place; one shared with it would not vectorise
         for i in range(len(r)):
             part = r[i] - share * other[i]
