@@ -14,8 +14,9 @@ from maml_cli.arrays import Ints
 from maml_cli.inputs.sources import Source
 from maml_cli.model.basis import basis_of, whole_task_covariance
 from maml_cli.model.declaration import NO_NEUTRAL, Stage
+from maml_cli.model.directions import directions
 from maml_cli.model.laws import LAWS, Dependent, Independent, Law
-from maml_cli.model.learners import ADAPTATIONS, LEARNERS, Adaptation, Formula, Learner
+from maml_cli.model.learners import ADAPTATIONS, LEARNERS, Adaptation, Formula, Learner, Ridge
 from maml_cli.model.optimisers import ITERATES, SOLVERS, Iterate, Schedule, Solver
 from maml_cli.model.sampling import limits
 from maml_cli.model.settings import GROUPS, SETTINGS, Settings
@@ -118,6 +119,18 @@ class Cell(Settings):
         return Space(self.spectrum, self.task_cov, self.target, self.d, population)
 
     @cached_property
+    def trains_on_rows(self) -> bool:
+        """Whether training data is drawn outright. The O(d) draw needs Gaussian data and a task that is met once."""
+        return bool(self.task_pool) or self._needs_rows(self.adapts_in_training, self.inner_samples, self.beta_tr)
+
+    @cached_property
+    def tests_on_rows(self) -> bool:
+        return self._needs_rows(self.adapts_in_testing, self.m, self.beta_te)
+
+    def _needs_rows(self, adaptation: Adaptation, n: int, beta: float) -> bool:
+        return not self.law.gaussian or adaptation.needs_rows(directions(self.space), n, beta)
+
+    @cached_property
     def scoring(self) -> Scoring:
         degree, law = self.adapts_in_testing.degree(self.beta_te), self.law
         if degree == 0 or (degree == 1 and isinstance(law, Independent)):
@@ -185,6 +198,10 @@ class Cell(Settings):
         revisions: dict[str, Any] = {}
         if self.scoring is Scoring.SAMPLED_MOMENTS:
             revisions["moment_samples"] = self.moment_samples
+        if self.adapts_in_training == Ridge() and not self.trains_on_rows:
+            revisions["ridge_draw"] = "lazy"
+        if self.adapts_in_testing == Ridge() and self.scoring is Scoring.TEST_TASKS and not self.tests_on_rows:
+            revisions["test_ridge_draw"] = "lazy"
         if (basis := basis_of(self.space)) and basis.has_ties:
             revisions["ties"] = "canonical"
         if whole_task_covariance(self.space) is not None:

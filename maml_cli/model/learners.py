@@ -14,6 +14,9 @@ import numpy as np
 
 from maml_cli.arrays import Floats
 from maml_cli.model import own_adaptation
+from maml_cli.model.directions import Directions
+
+RIDGE_TOLERANCE = 1e-8  # of the residual, where ridge is solved on data that is drawn in O(d)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Steps:
         """Say why the adaptation is not defined at this rate, if it isn't."""
         return None
 
+    def needs_rows(self, space: Directions, n: int, beta: float) -> bool:
+        """Say whether n Gaussian samples must be drawn outright, since a few products with S won't do."""
+        return False
+
 
 @dataclass(frozen=True)
 class Ridge:
@@ -56,6 +63,16 @@ class Ridge:
 
     def fault(self, beta: float) -> str | None:
         return "with a negative rate, ridge's inner problem has no minimum. Use a rate ≥ 0" if beta < 0 else None
+
+    def needs_rows(self, space: Directions, n: int, beta: float) -> bool:
+        """k turns of conjugate gradients cost O(k²d) for each rate, and rows cost O(nd) for all rates together.
+
+        Turn j cuts the residual by about (√κ − 1)/(√κ + 1), where κ = 1 + βs and s is the j-th eigenvalue of S.
+        """
+        most = round((2 * n) ** 0.5) - 1
+        lam = space.lam[:most]
+        root = np.sqrt(1 + beta * (lam + np.maximum(space.trace - np.cumsum(lam), 0) / n))
+        return space.k[-1] > most and bool(np.prod((root - 1) / (root + 1)) > RIDGE_TOLERANCE)
 
 
 @dataclass(frozen=True)
@@ -75,6 +92,9 @@ class Formula:
 
     def fault(self, beta: float) -> str | None:
         return own_adaptation.fault(self.text, beta)
+
+    def needs_rows(self, space: Directions, n: int, beta: float) -> bool:
+        return True
 
 
 Adaptation = Steps | Ridge | Formula

@@ -17,7 +17,7 @@ from maml_cli.model import learners
 from maml_cli.simulation.batches import TaskShape
 from maml_cli.simulation.data import Data, Rows, product
 from maml_cli.simulation.tasks import ExplicitTasks, Task
-from maml_cli.simulation.vectors import add, add_rows, assign, clear, dot, padded, project
+from maml_cli.simulation.vectors import add, add_rows, assign, clear, padded, project
 from maml_cli.simulation.views import View, Views
 
 adapt, displace = method("adapt"), method("displace")
@@ -45,45 +45,53 @@ class GradientSteps(NamedTuple):
 
 
 class ConjugateGradients(NamedTuple):
-    """Ridge: solves (I + βS)(φ − ω) = −β ∇ℓ(ω) to rounding."""
+    """Ridge: solves (I + βS)(φ − ω) = −β ∇ℓ(ω), to about `tolerance` times the right side."""
 
+    tolerance: float
     work: Floats
 
     def adapt(self, task: Task, u: Floats, view: View, sigma: float) -> None:
-        _solve_ridge(self.work, task.inner, u, view, sigma, 1.0)
+        _solve_ridge(self, task.inner, u, view, sigma, 1.0)
 
     def displace(self, task: Task, u: Floats, view: View, sigma: float) -> None:
-        _solve_ridge(self.work, task.inner, u, view, sigma, 0.0)
+        _solve_ridge(self, task.inner, u, view, sigma, 0.0)
 
 
 @inlined
-def _solve_ridge(work: Floats, data: Data, u: Floats, view: View, sigma: float, keep: float) -> None:
-    root, residual, search, image, move = work[0], work[1], work[2], work[3], work[4]
-    for i in range(len(u)):
-        root[i] = math.sqrt(view.lam[i])
+def _solve_ridge(solver: ConjugateGradients, data: Data, u: Floats, view: View, sigma: float, keep: float) -> None:
+    root, residual, search, image, move = view.root, solver.work[0], solver.work[1], solver.work[2], solver.work[3]
     assign(residual, 1.0, u)
     product(data, residual, -sigma, 0.0, -view.beta, root)
-    assign(search, 1.0, residual)
-    clear(move)
-    square = dot(residual, residual)
-    enough = 1e-28 * square
-    while square > enough and square > 1e-300:
-        for i in range(len(u)):
-            image[i] = root[i] * search[i]
+    square, last_step, shortest = 0.0, 0.0, 1.0
+    for i in range(len(u)):
+        search[i], image[i], move[i] = residual[i], root[i] * residual[i], 0.0
+        square += residual[i] * residual[i]
+    enough = solver.tolerance**2 * square
+    while (1 - last_step) ** 2 * square > enough and square > 1e-300:
         product(data, image, 0.0, 0.0, view.beta, root)
-        add(image, 1.0, search)
-        length = square / dot(search, image)
+        curvature = 0.0
+        for i in range(len(u)):
+            curvature += search[i] * (search[i] + image[i])
+        length = square / curvature
         if not length > 0.0:  # an overflow
             square = math.nan
             break
-        add(move, length, search)
-        add(residual, -length, image)
-        previous, square = square, dot(residual, residual)
+        # A length is 1/(1 + βs) for some mean s. While all βs are small, one more step of the same length needs
+        # no product, and leaves about 1 − length of the residual.
+        shortest = min(shortest, length)
+        last_step = length if shortest > 0.5 else 0.0
+        previous, square = square, 0.0
         for i in range(len(u)):
-            search[i] = residual[i] + square / previous * search[i]
+            residual[i] -= length * (search[i] + image[i])
+            square += residual[i] * residual[i]
+        turn = square / previous
+        for i in range(len(u)):
+            move[i] += length * search[i]
+            search[i] = residual[i] + turn * search[i]
+            image[i] = root[i] * search[i]
     overflow = 0.0 * square
     for i in range(len(u)):
-        u[i] = keep * u[i] + root[i] * move[i] + overflow
+        u[i] = keep * u[i] + root[i] * (move[i] + last_step * residual[i]) + overflow
 
 
 class Spectral(NamedTuple):
@@ -96,7 +104,6 @@ class Spectral(NamedTuple):
     q: Floats  # by slot and view, at their eigenvalues
     along: Floats
     small: Floats  # a vector that K or S acts on
-    root: Floats
 
     def adapt(self, task: Task, u: Floats, view: View, sigma: float) -> None:
         _apply_q(self, task.inner, task.slot, u, view, sigma, 1.0)  # type: ignore[arg-type]
@@ -108,10 +115,8 @@ class Spectral(NamedTuple):
 @inlined
 def _apply_q(spectral: Spectral, data: Rows, slot: int, u: Floats, view: View, sigma: float, keep: float) -> None:
     vectors, q = spectral.vectors[slot, view.space], spectral.q[slot, view.number]
-    small, along, root, n = spectral.small, spectral.along, spectral.root, len(data.rows)
+    small, along, root, n = spectral.small, spectral.along, view.root, len(data.rows)
     if n > data.d:
-        for i in range(len(u)):
-            root[i] = math.sqrt(view.lam[i])
         assign(small, 1.0, u)
         product(data, small, -sigma, 0.0, 1.0, root)
     else:
@@ -156,6 +161,6 @@ def new_adaptation(shape: TaskShape, slots: int, views: Views) -> Adaptation:
     if isinstance(shape.adaptation, learners.Steps):
         return GradientSteps(shape.adaptation.count, zeros(2, width))
     if isinstance(shape.adaptation, learners.Ridge):
-        return ConjugateGradients(zeros(5, width))
+        return ConjugateGradients(1e-14 if shape.explicit else learners.RIDGE_TOLERANCE, zeros(4, width))
     vectors, q = zeros(slots, len(views.spaces.lam), rank, padded(rank)), zeros(slots, len(views.space), rank)
-    return Spectral(vectors, q, zeros(rank), zeros(padded(rank)), zeros(width))
+    return Spectral(vectors, q, zeros(rank), zeros(padded(rank)))

@@ -29,15 +29,6 @@ _REDUCED_SAMPLES = 64
 _GRAM_SAMPLES = 128
 
 
-def draws_rows(cell: Cell, training: bool = True) -> bool:
-    """Say whether data is drawn outright, not in O(d).
-
-    The O(d) draw needs Gaussian data, a known number of products, and a task that is met once.
-    """
-    adaptation = cell.adapts_in_training if training else cell.adapts_in_testing
-    return not cell.law.gaussian or not isinstance(adaptation, Steps) or (training and cell.task_pool is not None)
-
-
 def reduces_pool(cell: Cell) -> bool:
     """Say whether each task of a pool is reduced to a least-squares problem before training.
 
@@ -56,7 +47,8 @@ def interpolates_pool(cell: Cell) -> bool:
 def shares_gram(cell: Cell) -> bool:
     """Say whether training is on the Gram matrix of a task's samples, which all the rates of a spectrum share."""
     few = cell.n1 + cell.n2 <= min(cell.d, _GRAM_SAMPLES)
-    return few and not isinstance(cell.adapts_in_training, Steps) and not cell.task_pool and bool(series_of(cell))
+    fresh_rows = cell.trains_on_rows and not cell.task_pool
+    return few and fresh_rows and not isinstance(cell.adapts_in_training, Steps) and bool(series_of(cell))
 
 
 def _vector_bytes(cell: Cell) -> int:
@@ -88,11 +80,11 @@ class TaskShape:
     @classmethod
     def in_training(cls, cell: Cell) -> "TaskShape":
         sizes = cell.n1 + cell.n2, cell.inner_samples, cell.outer_samples
-        return cls(cell.d, *sizes, cell.adapts_in_training, draws_rows(cell), shares_gram(cell))
+        return cls(cell.d, *sizes, cell.adapts_in_training, cell.trains_on_rows, shares_gram(cell))
 
     @classmethod
     def in_testing(cls, cell: Cell) -> "TaskShape":
-        return cls(cell.d, cell.m, cell.m, cell.m, cell.adapts_in_testing, draws_rows(cell, training=False))
+        return cls(cell.d, cell.m, cell.m, cell.m, cell.adapts_in_testing, cell.tests_on_rows)
 
     @property
     def diagonalised(self) -> bool:
@@ -103,11 +95,19 @@ class TaskShape:
         return min(self.inner, self.d)
 
     @property
+    def products(self) -> int:
+        """The most products with its inner data that a task drawn in O(d) can reveal a vector for.
+
+        Ridge has room for four times the turns that `needs_rows` lets it expect. That is under n only where
+        n > 128, and there S is far too steady to need them.
+        """
+        most = min(2 * self.adaptation.degree(1.0) + 1, self.inner, self.d + 1)
+        return int(most if isinstance(self.adaptation, Steps) else min(most, (128 * self.inner) ** 0.5))
+
+    @property
     def vectors(self) -> int:
         """How many vectors of length d hold one task."""
-        if self.explicit:
-            return 1 + self.samples
-        return 3 + 2 * min(self.samples, 2 * int(self.adaptation.degree(1.0)) + 1)
+        return 1 + self.samples if self.explicit else 3 + 2 * self.products
 
     def bytes(self, views: int) -> int:
         """Return the memory of one task, with its eigendecompositions if it needs any."""
@@ -209,7 +209,7 @@ def batches(cells: Iterable[Cell], have: Mapping[str, Ints], workers: int) -> li
         if process in have:
             missing = np.setdiff1d(missing, have[process], assume_unique=True)
         if len(missing):
-            groups[cell.key(Stage.DRAWS), shares_gram(cell), missing.tobytes()].append(cell)
+            groups[cell.key(Stage.DRAWS), TaskShape.in_training(cell), missing.tobytes()].append(cell)
 
     work = []
     for (*_, packed), sharing in groups.items():

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints, zeros
-from maml_cli.compiling import inlined, method
+from maml_cli.compiling import called, inlined, keep_apart, method
 from maml_cli.simulation.streams import fill_normal
 from maml_cli.simulation.vectors import add, dot, padded, through_rows
 
@@ -45,6 +45,9 @@ class Wishart(NamedTuple):
     mix: Floats
     work: Floats  # r_j · v, then l_j · v
     held: Ints
+    rng: np.random.Generator
+    ahead: int  # the z and χ that are drawn with the task; later ones are drawn when a run first needs them
+    drawn: Ints
 
     def restart(self) -> None:
         self.held[0] = 0
@@ -53,6 +56,8 @@ class Wishart(NamedTuple):
         u[self.d] = noise
         along, loads, mix = self.work[0], self.work[1], self.mix
         held = self.held[0]
+        if self.drawn[0] == held < len(self.chi):
+            _draw(self, held + 1)
         next_normal = self.normals[min(held, len(self.chi) - 1)]
         for j in range(held):
             r, z = self.parts[j], self.normals[j]
@@ -87,11 +92,25 @@ class Wishart(NamedTuple):
 
 
 @inlined
-def draw_wishart(data: Wishart, rng: np.random.Generator) -> None:
-    for j in range(len(data.chi)):
-        fill_normal(rng, data.normals[j], data.d + 1)
-    for j in range(len(data.chi)):
-        data.chi[j] = math.sqrt(2.0 * rng.standard_gamma((data.n - j) / 2.0))
+def draw_wishart(data: Wishart) -> None:
+    """Begin another task's data."""
+    data.drawn[0] = 0
+    _draw(data, data.ahead)
+
+
+@inlined
+def _draw(data: Wishart, end: int) -> None:
+    start, data.drawn[0] = data.drawn[0], end
+    _fill(data.rng, data.normals[start:end], data.chi[start:end], data.d + 1, data.n - start)
+
+
+@called
+def _fill(rng: np.random.Generator, normals: Floats, chi: Floats, length: int, degrees: float) -> None:
+    keep_apart()
+    for j in range(len(chi)):
+        fill_normal(rng, normals[j], length)
+    for j in range(len(chi)):
+        chi[j] = math.sqrt(2.0 * rng.standard_gamma((degrees - j) / 2.0))
 
 
 @inlined
@@ -132,8 +151,8 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
     return True
 
 
-def wishart(d: int, n: int, products: int) -> Wishart:
-    """Return room for Gaussian data of n samples that will meet at most so many products."""
+def wishart(rng: np.random.Generator, d: int, n: int, products: int, certain: bool = True) -> Wishart:
+    """Return room for Gaussian data of n samples that will meet so many products, or unless `certain`, fewer."""
     most = min(products, n, d + 1)
     return Wishart(
         d=d,
@@ -145,6 +164,9 @@ def wishart(d: int, n: int, products: int) -> Wishart:
         mix=zeros(most + 1, most),
         work=zeros(2, most),
         held=zeros(1).view(np.int64),
+        rng=rng,
+        ahead=most * certain,
+        drawn=zeros(1).view(np.int64),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from maml_cli.arrays import Ints, zeros
 from maml_cli.compiling import kernel
 from maml_cli.model.cell import Cell
+from maml_cli.model.learners import Steps
 from maml_cli.simulation import adaptations, tasks
 from maml_cli.simulation.batches import LEG, TaskShape
 from maml_cli.simulation.data import wishart
@@ -53,9 +54,10 @@ class Supply:
             )
         else:
             split = shape.inner < shape.samples
-            on_inner, on_outer = _products(shape, learner, split)
-            inner = wishart(cell.d, shape.inner, on_inner)
-            outer = wishart(cell.d, shape.outer, on_outer) if split else inner
+            steps = shape.adaptation.count if isinstance(shape.adaptation, Steps) else 0  # ridge's are not known
+            on_inner, on_outer = _products(steps, learner, split)
+            inner = wishart(self.rng, cell.d, shape.inner, on_inner if steps else shape.products, certain=steps > 0)
+            outer = wishart(self.rng, cell.d, shape.outer, on_outer) if split else inner
             self.tasks = tasks.LazyTasks(self.streams, purpose, zeros(width), inner, outer, split)
 
     def blocks(self, numbers: Ints) -> Iterator[Ints]:
@@ -84,13 +86,13 @@ class Supply:
             adaptations.diagonalise(self.adaptation, self.shape, self.tasks, slots, self.views, wanted)
 
 
-def _products(shape: TaskShape, learner: Learner | None, split: bool) -> tuple[int, int]:
+def _products(inner_steps: int, learner: Learner | None, split: bool) -> tuple[int, int]:
     """Count the products with the inner and the outer data, by a dry run. Without a learner, tasks only adapt."""
     inner = _Tally()
     outer = _Tally() if split else inner
     task = tasks.Task(None, inner, outer, None, 0)  # type: ignore[arg-type]
-    steps = adaptations.GradientSteps(int(shape.adaptation.degree(1.0)), zeros(2, 1))
-    u, view = zeros(1), View(0, 0, True, zeros(1), 0.0, 0.0)
+    steps = adaptations.GradientSteps(inner_steps, zeros(2, 1))
+    u, view = zeros(1), View(0, 0, True, zeros(1), zeros(1), 0.0, 0.0)
     if learner is None:
         steps.adapt(task, u, view, 0.0)
     else:

@@ -37,8 +37,8 @@ class LazyTasks(NamedTuple):
         seek(self.streams, trial, self.purpose, number)
         fill_normal(rng, self.offset, self.inner.d)
         if self.split:
-            draw_wishart(self.outer, rng)
-        draw_wishart(self.inner, rng)
+            draw_wishart(self.outer)
+        draw_wishart(self.inner)
         return Task(self.offset, self.inner, self.outer, None, 0)
 
 

@@ -25,6 +25,7 @@ class Spaces(NamedTuple):
     """One row for each distinct spectrum, task covariance and target. θ − θ* is (spread · a task's offset) @ mixer."""
 
     lam: Floats
+    root: Floats  # √λ
     spread: Floats
     start: Floats  # ω₀ − θ*
     mixer: Ints  # its place in `mixers`, or _UNMIXED
@@ -57,6 +58,7 @@ class View(NamedTuple):
     space: int
     new_space: bool  # false if the last view of this task had the same space, so that work can be reused
     lam: Floats
+    root: Floats
     beta: float
     sigma: float
 
@@ -65,7 +67,8 @@ class View(NamedTuple):
 def view_of(views: Views, number: int, last_space: int) -> View:
     """Return one view. `last_space` is that of the current task's last view, or −1."""
     space = views.space[number]
-    return View(number, space, space != last_space, views.spaces.lam[space], views.beta[number], views.sigma[number])
+    lam, root = views.spaces.lam[space], views.spaces.root[space]
+    return View(number, space, space != last_space, lam, root, views.beta[number], views.sigma[number])
 
 
 @inlined
@@ -101,7 +104,7 @@ def new_views(spaces: Spaces, keys: Sequence[ViewKey]) -> Views:
 def new_spaces(cell: Cell, spaces: Sequence[Space], explicit: bool) -> Spaces:
     """Lay out the spaces of the batch that `cell` is in. Code for mixing is left out unless rows are `explicit`."""
     d, width = cell.d, padded(cell.d)
-    lam, spread, start = (zeros(len(spaces), width) for _ in range(3))
+    lam, roots, spread, start = (zeros(len(spaces), width) for _ in range(4))
     matrices: dict[object, Floats] = {}
     mixer = np.full(len(spaces), _UNMIXED)
     for row, space in enumerate(spaces):
@@ -126,7 +129,8 @@ def new_spaces(cell: Cell, spaces: Sequence[Space], explicit: bool) -> Spaces:
     mixers = zeros(len(matrices), d, width)
     for stored, matrix in zip(mixers, matrices.values(), strict=True):
         stored[:, :d] = matrix
-    return Spaces(lam, spread, start, mixer, mixers if explicit else None, zeros(width), zeros(width))
+    np.sqrt(lam, out=roots)
+    return Spaces(lam, roots, spread, start, mixer, mixers if explicit else None, zeros(width), zeros(width))
 
 
 def eigenvectors(space: Space) -> Floats:

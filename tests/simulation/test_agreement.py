@@ -9,7 +9,7 @@ import pytest
 from maml_cli.model.basis import basis_of
 from maml_cli.model.cell import Cell, Scoring
 from maml_cli.model.directions import listed
-from maml_cli.simulation import batches, learners
+from maml_cli.simulation import learners
 from tests.simulation.trials import grid, simulate
 from tests.support import ROOT, cell, command, row, run, table
 
@@ -31,7 +31,7 @@ def errors_apart(a, b):
 
 
 def draw_rows(monkeypatch):
-    monkeypatch.setattr(batches, "draws_rows", lambda *_, **__: True)
+    monkeypatch.setattr(Cell, "trains_on_rows", True)
 
 
 @pytest.mark.parametrize("explicit", [False, True])
@@ -59,6 +59,7 @@ def test_both_draws_agree_with_the_exact_risk(settings, explicit, monkeypatch):
         "learner=nosplit inner_steps=2",
         "learner=nosplit beta_tr=0 data=rademacher",
         "learner=imaml beta_tr=2 beta_te=1",
+        "learner=imaml beta_tr=0.5 d=20 n1=40 T=20 trials=12000",  # drawn in O(d)
         "adaptation='exp(-beta*s)' beta_tr=1 test_adaptation=steps d=12 meta_batch=2 trials=5000 T=10",
         "momentum=0.8 iterate=last meta_batch=2",
         "learner=reptile weight_decay=0.3 target.norm=1 schedule=cosine iterate=tail",
@@ -80,8 +81,8 @@ def test_a_wrong_degree_of_freedom_is_caught(tmp_path):
     shutil.copytree(ROOT / "maml_cli", tmp_path / "maml_cli")
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     source = tmp_path / "maml_cli" / "simulation" / "data.py"
-    assert "(data.n - j)" in source.read_text()
-    source.write_text(source.read_text().replace("(data.n - j)", "data.n"))
+    assert "(degrees - j)" in source.read_text()
+    source.write_text(source.read_text().replace("(degrees - j)", "degrees"))
     command(SENSITIVE, "mutant", env={"PYTHONPATH": str(tmp_path)})
     assert errors_off(table("mutant").iloc[0]) > 4
 
@@ -93,10 +94,12 @@ def test_a_wrong_degree_of_freedom_is_caught(tmp_path):
         "d=6 n1=3 inner_steps=2",
         "d=6 n1=5 inner_steps=3 learner=fomaml",
         "d=6 n1=3 inner_steps=2 learner=nosplit",
+        "d=2 n1=5 learner=imaml beta_tr=3",
     ],
 )
-def test_several_steps_have_the_same_law_under_both_draws(overrides, monkeypatch):
+def test_several_products_have_the_same_law_under_both_draws(overrides, monkeypatch):
     settings = f"spectrum=polynomial target.norm=0 beta_tr=0.3 n2=2 m=4 T=30 alpha=0.03 trials=8000 {overrides}"
+    assert not grid(settings)[0].trains_on_rows
     (lazy,) = simulate(grid(settings))
     draw_rows(monkeypatch)
     (explicit,) = simulate(grid(settings, "seed=1"))

@@ -39,4 +39,5 @@ def test_every_range_gives_p_to_rounding(overrides):
     ],
 )
 def test_what_no_series_fits_takes_the_general_route(overrides):
-    assert not shares_gram(cell(overrides))
+    assert shares_gram(cell("learner=imaml data=uniform"))
+    assert not shares_gram(cell(f"{overrides} data=uniform"))

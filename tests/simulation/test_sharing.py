@@ -82,6 +82,7 @@ def test_every_setting_acts_alike_alone_and_in_a_grid(key, files):
         "d=20 task_pool=3",
         "d=20 task_pool=3 solver=min_norm",
         "d=60 learner=imaml",
+        "d=60 learner=imaml n1=8",  # one rate is drawn in O(d), and the other outright
         "d=20 adaptation='exp(-beta*s)'",
         "d=20 data=random_features",
     ],

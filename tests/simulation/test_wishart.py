@@ -1,10 +1,18 @@
 """The lazily revealed products must all be those of one matrix."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from maml_cli.model.directions import listed
+from maml_cli.simulation import streams
+from maml_cli.simulation.batches import TaskShape
 from maml_cli.simulation.data import draw_wishart, wishart
+from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.vectors import padded
+from maml_cli.simulation.views import ViewKey, new_spaces, new_views, view_of
+from tests.support import cell
 
 
 def apply(data, v):
@@ -14,11 +22,12 @@ def apply(data, v):
     return u[: data.d + 1]
 
 
+@pytest.mark.parametrize("certain", [True, False])
 @pytest.mark.parametrize(("d", "n"), [(1, 1), (1, 5), (4, 1), (4, 3), (4, 50)])
-def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n):
+def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n, certain):
     rng = np.random.default_rng(0)
-    data = wishart(d, n, products=20)
-    draw_wishart(data, rng)
+    data = wishart(rng, d, n, products=20, certain=certain)
+    draw_wishart(data)
     first, second = rng.standard_normal((2, d + 1))
     vectors = [0 * first, first, 0.3 * first, first + 1e-9 * second, second, *np.eye(d + 1)]
     images = [apply(data, v) for v in vectors]
@@ -26,3 +35,29 @@ def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n):
     np.testing.assert_allclose(matrix, matrix.T, atol=1e-12 * n)
     np.testing.assert_allclose(images, vectors @ matrix, atol=1e-12 * n)
     assert np.linalg.matrix_rank(matrix, tol=1e-9) == min(n, d + 1)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    ["n1=40 beta_tr=1e-6", "n1=40 beta_tr=0.2", "n1=40 beta_tr=1.5", "n1=700 beta_tr=100", "d=3 beta_tr=50"],
+)
+def test_ridge_is_solved_for_the_matrix_that_is_revealed(overrides):
+    chosen = cell(f"learner=imaml d=60 {overrides}")
+    shape, d, lam = (
+        TaskShape.in_testing(replace(chosen, m=chosen.n1, beta_te=chosen.beta_tr)),
+        chosen.d,
+        listed(chosen.space).lam,
+    )
+    views = new_views(new_spaces(chosen, [chosen.space], False), [ViewKey(0, chosen.beta_tr, 1.0)])
+    supply = Supply(chosen, shape, streams.TESTING, views)
+    for number in range(5):
+        with np.errstate(over="ignore"):
+            task = supply.tasks.fetch(supply.rng, 0, number)
+        error, move = task.offset[:d].copy(), task.offset * views.spaces.root[0]
+        supply.adaptation.displace(task, move, view_of(views, 0, -1), 1.0)
+        assert task.inner.drawn[0] <= max(d // 2, 4)
+        scale = np.append(np.sqrt(lam), 1)
+        gram = scale * np.array([apply(task.inner, v) for v in np.diag(scale)]) / chosen.n1
+        step = -chosen.beta_tr * gram[:d]
+        expected = np.sqrt(lam) * np.linalg.solve(np.eye(d) - step[:, :d], step @ np.append(error, -1))
+        assert np.linalg.norm(move[:d] - expected) < 1e-7 * np.linalg.norm(expected)
