@@ -18,6 +18,7 @@ from maml_cli.model.directions import directions
 from maml_cli.model.laws import LAWS, Dependent, Independent, Law
 from maml_cli.model.learners import ADAPTATIONS, LEARNERS, Adaptation, Formula, Learner, Ridge
 from maml_cli.model.optimisers import ITERATES, SOLVERS, Iterate, Schedule, Solver
+from maml_cli.model.own_covariance import OneTestStep
 from maml_cli.model.sampling import limits
 from maml_cli.model.settings import GROUPS, SETTINGS, Settings
 from maml_cli.model.space import Space, Vector
@@ -36,6 +37,7 @@ class Scoring(Enum):
     """How a trial's weights are turned into a risk, ½ E‖P(ω − θ*)‖²_Σ."""
 
     CLOSED_FORM = "h_te in closed form"
+    WHOLE_MATRIX = "E[PΣP] in closed form, where it is not diagonal"
     SAMPLED_MOMENTS = "h_te from sampled moments"
     TEST_TASKS = "a few test tasks of the trial's own"
 
@@ -135,9 +137,17 @@ class Cell(Settings):
         degree, law = self.adapts_in_testing.degree(self.beta_te), self.law
         if degree == 0 or (degree == 1 and isinstance(law, Independent)):
             return Scoring.CLOSED_FORM
+        if (population := self.space.population) and population.finite and degree == 1:
+            return Scoring.WHOLE_MATRIX
         if isinstance(law, Independent) and not limits.too_large(self.space, law, self.m, self.moment_samples):
             return Scoring.SAMPLED_MOMENTS
         return Scoring.TEST_TASKS
+
+    @cached_property
+    def one_test_step(self) -> OneTestStep | None:
+        """The closed forms for data that brings its own Σ, if a test task takes one gradient step or none."""
+        degree = self.adapts_in_testing.degree(self.beta_te)
+        return OneTestStep(self.space, self.m, self.beta_te * degree) if self.space.population and degree <= 1 else None
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -145,8 +155,13 @@ class Cell(Settings):
 
         `scoring_error` is the standard error that a sampled h_te leaves in that trial's risk.
         """
-        extra = {Scoring.SAMPLED_MOMENTS: ("scoring_error",), Scoring.TEST_TASKS: ("bayes_error",)}
-        return ("risk", *extra.get(self.scoring, ()), *("train_loss",) * bool(self.task_pool))
+        recorded = {
+            "risk": True,
+            "scoring_error": self.scoring is Scoring.SAMPLED_MOMENTS,
+            "bayes_error": self.scoring is Scoring.TEST_TASKS and not self.one_test_step,
+            "train_loss": self.task_pool,
+        }
+        return tuple(name for name, wanted in recorded.items() if wanted)
 
     @property
     def steps(self) -> Ints:
@@ -202,6 +217,10 @@ class Cell(Settings):
             revisions["ridge_draw"] = "lazy"
         if self.adapts_in_testing == Ridge() and self.scoring is Scoring.TEST_TASKS and not self.tests_on_rows:
             revisions["test_ridge_draw"] = "lazy"
+        if self.one_test_step and self.one_test_step.beta:
+            revisions["one_test_step"] = "closed"
+        if self.data == "uniform":
+            revisions["uniforms"] = "two from one"
         if (basis := basis_of(self.space)) and basis.has_ties:
             revisions["ties"] = "canonical"
         if whole_task_covariance(self.space) is not None:

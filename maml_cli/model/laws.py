@@ -30,6 +30,7 @@ class RandomFeatures:
     d: int
     input_dim: int
     seed: int
+    finite = False  # whether `rows()` are the whole law
 
     @remembered(megabytes=400)
     def weights(self) -> Floats:
@@ -46,10 +47,19 @@ class RandomFeatures:
         kernel = np.sin(angle) + (np.pi - angle) * cosine
         return np.outer(lengths, lengths) * kernel / (2 * np.pi * self.d)
 
-    def rows(self) -> Floats:
-        """Return a fixed sample of x, which stands for the law where its stability is estimated."""
+    def rows(self, on_sphere: bool = False) -> Floats:
+        """Return a fixed sample of x, which stands for the law where its fourth moments are needed.
+
+        `on_sphere`, each ‖z‖² is input_dim. That keeps the second moments, and divides the fourth by `radial_factor`.
+        """
         inputs = np.random.default_rng(0).standard_normal((_TYPICAL_FEATURES, self.input_dim))
+        if on_sphere:
+            inputs /= np.sqrt(np.mean(inputs**2, axis=1, keepdims=True))
         return np.maximum(inputs @ self.weights().T, 0) / np.sqrt(self.d)
+
+    @property
+    def radial_factor(self) -> float:
+        return 1 + 2 / self.input_dim
 
     @remembered(megabytes=1)
     def tails(self) -> Tails:
@@ -62,11 +72,12 @@ class OwnRows:
     """The rows of the user's samples × features matrix, uncentred, drawn with replacement."""
 
     source: Source
+    finite, radial_factor = True, 1.0
 
     def second_moment(self) -> Floats:
         return self.rows().T @ self.rows() / len(self.rows())
 
-    def rows(self) -> Floats:
+    def rows(self, on_sphere: bool = False) -> Floats:
         return self.source.values
 
     @remembered(megabytes=1)

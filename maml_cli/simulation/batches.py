@@ -169,8 +169,8 @@ class Batch:
         tests = {TaskShape.in_testing(each) for each in self.cells if each.scoring is Scoring.TEST_TASKS}
         total += sum(2 * max(1, test.block(runs)) * test.bytes(runs) for test in tests)
         total += vector * sum(VERSIONS if each.scoring is Scoring.SAMPLED_MOMENTS else 1 for each in self.cells)
-        if cell.space.population:  # the eigenvectors, the task covariances' roots, and the features' inputs
-            total += vector * cell.d * (4 + len({each.task_cov.source for each in self.cells}))
+        if cell.space.population:  # matrices of Σ and of the task covariances, and the features' inputs
+            total += vector * cell.d * (6 + len({each.task_cov.source for each in self.cells}))
             total += 8 * cell.input_dim * (2 * cell.d + training.samples + sum(test.samples for test in tests))
         return total
 

@@ -23,6 +23,7 @@ CODES = {
     "file": OWN_ROWS,
 }
 _BITS = 48  # random bits taken from one uniform number
+_CELLS = 2.0**26
 
 
 class Sampler(NamedTuple):
@@ -75,9 +76,21 @@ def draw_rows(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: i
 
 @called
 def _fill_uniform(rng: np.random.Generator, out: Floats) -> None:
+    """Cut each of NumPy's 53-bit numbers in two. The midpoints of 2²⁶ cells have the uniform's moments to rounding."""
     keep_apart()
-    for i in range(len(out)):
-        out[i] = math.sqrt(12.0) * (rng.random() - 0.5)
+    early, late = out[: (len(out) + 1) // 2], out[(len(out) + 1) // 2 :]
+    for i in range(len(early)):
+        early[i] = rng.random() * _CELLS
+    for i in range(len(late)):
+        late[i] = _midpoint((early[i] - np.floor(early[i])) * _CELLS)
+    for i in range(len(early)):
+        early[i] = _midpoint(early[i])
+
+
+@inlined
+def _midpoint(place: float) -> float:
+    """Return the middle of that one of the equal cells of −√3 … √3 in which `place` falls."""
+    return (np.floor(place) - (_CELLS - 1) / 2) * (math.sqrt(12.0) / _CELLS)
 
 
 @inlined

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.model.cell import Cell, Scoring
 from maml_cli.model.directions import listed
-from maml_cli.model.learners import Steps
+from maml_cli.model.own_covariance import OneTestStep
 from maml_cli.model.sampling.errors import VERSIONS, standard_error
 from maml_cli.model.testing import scorer
 from maml_cli.simulation import streams
@@ -57,6 +57,13 @@ class Loss(NamedTuple):
     view: ViewKey
 
 
+class Curve(NamedTuple):
+    """The risks of the weights in some slots, under a whole matrix. One product for each keeps its digits its own."""
+
+    test: OneTestStep
+    slots: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class _Process:
     """Where one cell's numbers are in the record: under each measure, a column for each step."""
@@ -73,6 +80,7 @@ class Layout:
         self._d, self.width = batch.cells[0].d, 0
         self.spaces, self._slots = Numbering(), Numbering(target=_TARGET, scratch=_SCRATCH)
         self.losses: dict[Sample, dict[Loss, int]] = defaultdict(dict)
+        self.curves: dict[Curve, int] = {}
         self._risks: dict[Checkpoint, dict[Ratios, int]] = defaultdict(dict)
         self._ratios: dict[bytes, Ratios] = {}
         self._ratio_rows: list[Floats] = []
@@ -97,12 +105,13 @@ class Layout:
         if cell.scoring is Scoring.TEST_TASKS:
             shape = TaskShape.in_testing(cell)
             columns["risk"] = self._losses(Sample(streams.TESTING, TEST_TASKS, shape), points, test_view)
-            bayes = Loss(_TARGET, test_view._replace(sigma=cell.sigma))
-            column = self._column(self.losses[Sample(streams.BAYES, BAYES_TASKS, shape)], bayes)
-            columns["bayes_error"] = np.full(len(points), column)
-        elif cell.space.population:  # nothing adapts, so any one task gives the distance under a Σ that is whole
-            unused = replace(TaskShape.in_training(cell), samples=1, inner=1, outer=1, adaptation=Steps(0))
-            columns["risk"] = self._losses(Sample(streams.TESTING, 1, unused), points, test_view)
+            if "bayes_error" in cell.measures:
+                bayes = Loss(_TARGET, test_view._replace(sigma=cell.sigma))
+                column = self._column(self.losses[Sample(streams.BAYES, BAYES_TASKS, shape)], bayes)
+                columns["bayes_error"] = np.full(len(points), column)
+        elif cell.one_test_step:
+            curve = Curve(cell.one_test_step, tuple(self._slots[point] for point in points))
+            columns["risk"] = self._column(self.curves, curve, len(points)) + np.arange(len(points))
         else:
             moments = scorer(cell)
             ratios, unknown = self._share(moments.ratios(listed(cell.space).lam)), bool(moments.doubt)
@@ -149,6 +158,11 @@ class Layout:
             ratios=self._ratio_table,
         )
 
+    def score_curves(self, record: Floats) -> None:
+        """Fill in one trial's `curves`, from the weights that it has kept."""
+        for (test, slots), column in self.curves.items():
+            record[column : column + len(slots)] = test.risks(self.kept[list(slots), : self._d])
+
     def values(self, record: Floats) -> dict[str, Floats]:
         """Return each process's numbers, by trial, by the cell's `measures` and by its `steps`."""
         record = np.where(np.isnan(record), np.inf, record)  # only an overflow gives nan
@@ -157,7 +171,7 @@ class Layout:
 
 def _values(process: _Process, record: Floats) -> Floats:
     cell, values = process.cell, {measure: record[:, columns] for measure, columns in process.columns.items()}
-    if cell.scoring is Scoring.TEST_TASKS:
+    if "bayes_error" in values:
         values["bayes_error"] += cell.sigma**2 / 2
     if cell.scoring is Scoring.SAMPLED_MOMENTS:
         values["scoring_error"] = _scoring_error(record, process.columns["risk"])

@@ -12,12 +12,13 @@ from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.caching import remembered
 from maml_cli.compiling import inlined, method
 from maml_cli.model.directions import listed
+from maml_cli.model.own_covariance import eigenvectors
 from maml_cli.model.space import Space
 from maml_cli.simulation.adaptations import Adaptation, adapt
 from maml_cli.simulation.data import restart
 from maml_cli.simulation.tasks import Task, Tasks, fetch
 from maml_cli.simulation.vectors import assign, dot, dots, in_fours, padded, project
-from maml_cli.simulation.views import View, Views, centre, eigenvectors, view_of
+from maml_cli.simulation.views import View, Views, centre, view_of
 
 tally, settle = method("tally"), method("settle")
 

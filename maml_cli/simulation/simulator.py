@@ -186,7 +186,7 @@ class Simulator:
     def _record(self, trials: Ints, stop: Ints, done: Ints) -> Floats:
         """Return a row for each trial that ended."""
         record = np.empty((len(trials), self._layout.width))
-        if not self._layout.losses and self._trainers[0].needs_no_help:
+        if not (self._layout.losses or self._layout.curves) and self._trainers[0].needs_no_help:
             return record[: self._trainers[0].train(trials, record, stop, done)]
         for number in range(len(trials)):
             self._trial(trials[number : number + 1], record[number : number + 1], stop, done)
@@ -208,5 +208,6 @@ class Simulator:
             if stop[0]:
                 return
             done[0] = before + self._horizon * (turn + 1) // turns
+        self._layout.score_curves(record[0])
         for meter in self._test_meters:
             meter.measure(trial, record[0], stop)

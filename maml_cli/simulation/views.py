@@ -11,9 +11,9 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined
-from maml_cli.model.basis import basis_of, whole_task_covariance
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
+from maml_cli.model.own_covariance import eigenvectors, task_spread
 from maml_cli.model.space import Space
 from maml_cli.simulation.vectors import add_rows, assign, clear, ints, padded
 
@@ -116,25 +116,12 @@ def new_spaces(cell: Cell, spaces: Sequence[Space], explicit: bool) -> Spaces:
             spread[row, :d], start[row, :d] = np.sqrt(reached * directions.nu), -np.sqrt(reached) * directions.w
             continue
         lam[row, :d], start[row, :d] = 1.0, -directions.w @ eigenvectors(space)
-        root = whole_task_covariance(space)
-        if root is None:
-            spread[row, :d] = np.sqrt(directions.nu)
-            name, matrix = None, eigenvectors(space) if np.ptp(directions.nu) > 0 else None
-        else:
-            spread[row, :d] = np.sqrt(space.task_cov.get("scale", 1.0)) * (root if root.ndim == 1 else 1.0)
-            name, matrix = space.task_cov.source, root if root.ndim == 2 else None
+        spread[row, :d], matrix = task_spread(space)
         if matrix is not None:
-            matrices[name] = matrix
-            mixer[row] = list(matrices).index(name)
+            matrices[space.task_cov.source] = matrix
+            mixer[row] = list(matrices).index(space.task_cov.source)
     mixers = zeros(len(matrices), d, width)
     for stored, matrix in zip(mixers, matrices.values(), strict=True):
         stored[:, :d] = matrix
     np.sqrt(lam, out=roots)
     return Spaces(lam, roots, spread, start, mixer, mixers if explicit else None, zeros(width), zeros(width))
-
-
-def eigenvectors(space: Space) -> Floats:
-    """Return the eigenvectors of data that brings its own Σ, one per row."""
-    basis = basis_of(space)
-    assert basis is not None and basis.vectors is not None
-    return basis.vectors.T

@@ -33,10 +33,10 @@ def without_checks(cell: Cell) -> str | None:
 
 
 def without_test_moments(cell: Cell) -> str | None:
-    """Say what keeps h_te and the Bayes error from being known."""
+    """Say what keeps h_te, and the Bayes error that follows from it, from being known."""
     if reason := _uncovered(cell, _TRIALS):
         return reason
-    if cell.scoring is Scoring.TEST_TASKS:
+    if cell.scoring in (Scoring.TEST_TASKS, Scoring.WHOLE_MATRIX):
         return _unsampled(cell, cell.m)
     doubt = scorer(cell).doubt
     return doubt and f"this test-time adaptation, whose moments can't be sampled: {doubt}"

@@ -21,7 +21,7 @@ def doubt(cell: Cell, limit: float | None, has_exact_risk: bool) -> str | None:
     if cell.scoring is Scoring.TEST_TASKS:
         if rare_events.test_tasks_matter(cell):
             return "Test tasks too rare to be sampled may carry the mean, so it can't be trusted. Lower beta_te."
-    elif coverage.without_test_moments(cell):
+    elif cell.scoring is Scoring.SAMPLED_MOMENTS and coverage.without_test_moments(cell):
         return "So the trials can't be scored either. Lower beta_te or inner_steps, or raise m or moment_samples."
     if cell.method.direct:
         return rare_events.least_squares_doubt(cell)

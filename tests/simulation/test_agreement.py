@@ -139,6 +139,22 @@ def test_known_moments_match_sampled_test_tasks(overrides, monkeypatch):
         assert abs(sampled.mean() - known[name]) < 4 * sampled.std() / np.sqrt(len(sampled)) < 0.15 * known[name]
 
 
+@pytest.mark.parametrize(
+    "tasks",
+    ["", "task_cov=polynomial", *(f"task_cov=file task_cov.path={{0}}/{name}.npy" for name in ("matrix", "vector_a"))],
+)
+@pytest.mark.parametrize("data", ["data=random_features input_dim=3 beta_te=3", "data=file data_path={0}/rows_a.npy"])
+def test_one_step_on_dependent_data_matches_sampled_test_tasks(data, tasks, files, monkeypatch):
+    settings = f"d=9 m=2 beta_te=0.5 T=1 trials=2000 sigma=0.1 task_cov.scale=3 {data} {tasks}".format(files)
+    known = row(settings)
+    monkeypatch.setattr(Cell, "scoring", Scoring.TEST_TASKS)
+    monkeypatch.setattr(Cell, "one_test_step", None)
+    (values,) = simulate([replace(grid(settings)[0])])
+    for sampled, name in zip(values[..., -1].T, ("empirical_risk", "bayes_error"), strict=True):
+        error = np.hypot(sampled.std() / np.sqrt(len(sampled)), np.nan_to_num(known[f"{name}_se"]))
+        assert abs(sampled.mean() - known[name]) < 4 * error < 0.15 * known[name]
+
+
 def test_the_features_spectrum_is_their_own():
     space = cell("data=random_features d=6 input_dim=3").space
     inputs = np.random.default_rng(0).standard_normal((400_000, 3))

@@ -48,3 +48,11 @@ def least_squares(adaptation, pool, beta):
     design = [x @ jacobian(adaptation, inner[0], beta) for inner, (x, _) in pool]
     labels = [y - x @ adapted(adaptation, origin, *inner, beta) for inner, (x, y) in pool]
     return np.vstack(design), np.concatenate(labels)
+
+
+def one_step_moment(rows, m, beta):
+    """Return E[PΣP] for one step on m samples of these rows: a pair of samples is one row twice, or independent."""
+    sigma = rows.T @ rows / len(rows)
+    alone = [jacobian(1, row[None], beta) for row in rows]
+    mean = np.mean(alone, axis=0)
+    return np.mean([p @ sigma @ p for p in alone], axis=0) / m + (1 - 1 / m) * mean @ sigma @ mean

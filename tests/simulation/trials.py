@@ -71,8 +71,11 @@ class Replay:
             return rows[int(rng.random() * len(rows))]
         if cell.data == "rademacher":
             return np.sqrt(self.lam) * (2 * (int(rng.random() * 2**48) >> np.arange(cell.d) & 1) - 1)
-        unit = rng.standard_normal(cell.d) if cell.data == "gaussian" else np.sqrt(3) * (2 * rng.random(cell.d) - 1)
-        return np.sqrt(self.lam) * unit
+        if cell.data == "uniform":
+            bits = (rng.random((cell.d + 1) // 2) * 2**52).astype(int)
+            halves = np.append(bits >> 26, bits % 2**26)[: cell.d]
+            return np.sqrt(3 * self.lam) * ((halves + 0.5) / 2**25 - 1)
+        return np.sqrt(self.lam) * rng.standard_normal(cell.d)
 
     def task(self, purpose, index, samples):
         self._seek(purpose, index)
@@ -122,13 +125,17 @@ class Replay:
             inputs = [self.task(streams.TESTING, j, cell.m)[1] for j in range(TEST_TASKS)]
             maps = [textbook.jacobian(self.tests, x, cell.beta_te) for x in inputs]
             columns["risk"] = [self._distance([p @ error for p in maps]) for error in errors]
-            tasks = [self.task(streams.BAYES, j, cell.m) for j in range(BAYES_TASKS)]
-            misses = [textbook.adapted(self.tests, self.target, x, y, cell.beta_te) - theta for theta, x, y in tasks]
-            columns["bayes_error"] = self._distance(misses) + cell.sigma**2 / 2
+        elif cell.scoring is Scoring.WHOLE_MATRIX:
+            moment = textbook.one_step_moment(cell.space.population.rows(), cell.m, cell.beta_te)
+            columns["risk"] = [error @ moment @ error / 2 for error in errors]
         elif cell.beta_te == 0:
             columns["risk"] = [self._distance([error]) for error in errors]
         else:
             columns["risk"] = errors**2 @ (self.lam * scorer(cell).ratios(self.lam)[0]) / 2
+        if "bayes_error" in cell.measures:
+            tasks = [self.task(streams.BAYES, j, cell.m) for j in range(BAYES_TASKS)]
+            misses = [textbook.adapted(self.tests, self.target, x, y, cell.beta_te) - theta for theta, x, y in tasks]
+            columns["bayes_error"] = self._distance(misses) + cell.sigma**2 / 2
         if cell.task_pool:
             design, labels = textbook.least_squares(self.trains, self.pool(), cell.beta_tr)
             columns["train_loss"] = [textbook.loss(weights, design, labels) for weights in points]
