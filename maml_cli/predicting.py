@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
+from maml_cli import blas
 from maml_cli.config.defaults import layered
 from maml_cli.config.keywords import flatten
 from maml_cli.errors import InputError
@@ -15,7 +14,6 @@ from maml_cli.request import Job
 from maml_cli.theory import prediction
 
 _THEORY = [name for name, column in COLUMNS.items() if column.kind is not Kind.SIMULATED and name != "mc_reliable"]
-_THREADS = ThreadpoolController()
 
 
 def predict(**settings: Any) -> dict[str, Any]:
@@ -34,7 +32,7 @@ def predict(**settings: Any) -> dict[str, Any]:
     """
     values, arrays = flatten(settings)
     inputs = Inputs(arrays)
-    with _THREADS.limit(limits=1, user_api="blas"):  # as in a run, so that the digits are the same
+    with blas.one_thread():  # as in a run, so that the digits are the same
         points = expand([Job(layered(values | {"trials": 0}))], inputs)
         if len(points) != 1:
             raise InputError(f"predict takes one cell, and these settings give {len(points):,}. Use run for a grid.")

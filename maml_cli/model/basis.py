@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints
+from maml_cli.blas import scipy_linalg
 from maml_cli.caching import remembered
 from maml_cli.errors import InputError
 from maml_cli.inputs.sources import NEGATIVE_TOLERANCE, Source
@@ -91,9 +92,8 @@ def _diagonalise(matrix: Floats) -> Basis:
 
 def _canonical(vectors: Floats) -> Floats:
     """Return the basis of a subspace that Gram–Schmidt makes of the projected axes, the nearest axis first."""
-    from scipy.linalg import qr
-
-    rotation, triangle, _ = qr(vectors.T * np.linspace(1.01, 1, len(vectors)), mode="economic", pivoting=True)
+    leaning = vectors.T * np.linspace(1.01, 1, len(vectors))
+    rotation, triangle, _ = scipy_linalg().qr(leaning, mode="economic", pivoting=True)
     return vectors @ (rotation * np.sign(triangle.diagonal()))
 
 

@@ -6,11 +6,9 @@ import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.grid.points import Point, tuned_point
@@ -114,8 +112,6 @@ def simulate(batches: list[Batch], store: Trials, workers: int, stop: Stop, prog
     """Add the batches' trials to the store, batch by batch, so that cells finish early and whole."""
     from maml_cli.simulation.simulator import Simulator  # imports the compiler
 
-    if any(batch.cells[0].method.direct for batch in batches):
-        import_module("scipy.linalg")  # brings a BLAS of its own, which must be loaded to be limited
     total = sum(batch.trial_seconds * len(batch.trials) for batch in batches)
     own, running, done = threading.local(), set[_Piece](), 0.0
     sizes: dict[Batch, int] = {}
@@ -143,7 +139,6 @@ def simulate(batches: list[Batch], store: Trials, workers: int, stop: Stop, prog
         store.save_if_due()
         progress((done + sum(piece.work_done for piece in running.copy())) / total)
 
-    limit = threadpool_limits(1, user_api="blas")
     try:
         for piece, result in run_tasks(work, pieces(), workers, stop, tick):
             running.discard(piece)
@@ -154,6 +149,5 @@ def simulate(batches: list[Batch], store: Trials, workers: int, stop: Stop, prog
                 for process, values in result[1].items():
                     store.add(process, result[0], values)
     finally:
-        limit.restore_original_limits()
         store.save()
     return failures

@@ -5,8 +5,8 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from maml_cli import blas
 from maml_cli.model.cell import Cell
 from maml_cli.model.settings import SETTINGS
 from maml_cli.report.text import aligned, short
@@ -25,8 +25,7 @@ def drive(request: Request, say: Callable[[str], None], progress: bool) -> "Outc
     """Plan and run. A dry run only says what it would do, and has no outcome."""
     display = Display()
     report = display if progress else lambda *_: None
-    # BLAS threads would ignore `workers`, and their number can change a sum's last digit.
-    with threadpool_limits(1, user_api="blas"), closing(display):
+    with blas.one_thread(), closing(display):
         plan = make_plan(request, lambda share: report("Tuning", share))
         display.close()
         for message in plan.messages:

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 from hydra.core.config_store import ConfigStore
-from threadpoolctl import threadpool_limits
 
+from maml_cli import blas
 from maml_cli.arrays import Ints
 from maml_cli.config.configs import own_hydra
 from maml_cli.config.interpolation import escaped
@@ -83,7 +83,7 @@ class Assignment:
         hearing = nullcontext() if self.on_slurm else stop.on_signals()
         run = RunFolder(self.folder)
         try:
-            with hearing, threadpool_limits(1, user_api="blas"):
+            with hearing, blas.one_thread():
                 requeued = signals.has_started(self.job)
                 beat(0)
                 workers = self.workers or machine.cores()

@@ -7,6 +7,7 @@ rank is judged on Z, and a direction with a tiny λ is not taken for rounding er
 import numpy as np
 
 from maml_cli.arrays import Floats
+from maml_cli.blas import scipy_linalg
 
 # Condition numbers of the normal equations: up to which they are used as they are, and after one refinement.
 _PLAIN, _REFINED = 1e5, 1e10
@@ -34,9 +35,7 @@ def _by_normal_equations(z: Floats, lam: Floats, g: Floats, ridge: float) -> Flo
     With fewer rows than columns, (BBᵀ + ridge) c = g and ω = Bᵀc. Otherwise (BᵀB + ridge) ω = Bᵀg, in
     the unknowns c = √(λ + ridge/rows) ω, which even out the matrix's diagonal.
     """
-    from scipy.linalg import lapack
-
-    rows, wide = len(z), len(z) < len(lam)
+    lapack, rows, wide = scipy_linalg().lapack, len(z), len(z) < len(lam)
     scale = np.sqrt(lam if wide else lam / (lam + ridge / rows))
     b, diagonal = z * scale, ridge if wide else ridge / (lam + ridge / rows)
     gram = b @ b.T if wide else b.T @ b

@@ -1,6 +1,8 @@
-"""The limits on cores and memory, from copies of the files that Linux keeps them in."""
+"""The limits on threads, and on cores and memory, from copies of the files that Linux keeps those in."""
 
 import os
+import subprocess
+import sys
 
 import joblib
 import psutil
@@ -60,3 +62,18 @@ def test_slurms_limits_hold_without_cgroups():
     assert "with 1 thread" in command("dry_run=true", env=job).stdout
     for memory in ({"SLURM_MEM_PER_NODE": "954"}, {"SLURM_MEM_PER_CPU": "477", "SLURM_CPUS_ON_NODE": "2"}):
         assert "there are 1.0 GB" in command("dry_run=true trials=1e7", code=2, env=memory).stderr
+
+
+def test_scipys_blas_is_limited_during_a_run_that_loads_it_and_freed_after():
+    program = """
+import numpy, threadpoolctl
+from maml_cli import blas
+def threads():
+    return [library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
+(usual,) = threads()
+with blas.one_thread():
+    blas.scipy_linalg()
+    assert set(threads()) == {1}, threads()
+assert set(threads()) == {usual}, threads()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
