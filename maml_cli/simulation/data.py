@@ -17,7 +17,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import called, inlined, keep_apart, method
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import add, dot, padded, through_rows
+from maml_cli.simulation.vectors import add, dot, dots, multiply, padded, through_rows
 
 restart, product = method("restart"), method("product")
 
@@ -182,10 +182,31 @@ class Rows(NamedTuple):
 
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         u[self.d] = noise
-        step, image = factor / len(self.rows), self.image
-        through_rows(image, self.rows, u)
-        for i in range(len(u)):
-            u[i] = keep * u[i] + step * scale[i] * image[i]
+        through_rows(self.image, self.rows, u)
+        _take_step(u, keep, factor / len(self.rows), scale, self.image)
 
 
-Data = Wishart | Rows
+class RowsForFour(NamedTuple):
+    """The same data for four vectors at a time, as the rows of u. They share each reading of A."""
+
+    d: int
+    rows: Floats
+    loads: Floats  # A v
+    image: Floats
+
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
+        for k in range(4):
+            u[k, self.d] = noise
+        dots(self.loads, u, self.rows, 0)
+        multiply(self.image, self.loads, self.rows, -math.inf)
+        for k in range(4):
+            _take_step(u[k], keep, factor / len(self.rows), scale, self.image[k])
+
+
+@inlined
+def _take_step(u: Floats, keep: float, step: float, scale: Floats, image: Floats) -> None:
+    for i in range(len(u)):
+        u[i] = keep * u[i] + step * scale[i] * image[i]
+
+
+Data = Wishart | Rows | RowsForFour

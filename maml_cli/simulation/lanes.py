@@ -43,8 +43,8 @@ def multiply_add(a: Floats, b: Floats, c: Floats) -> Floats:
     return a * b + c
 
 
-def positive_part(lanes: Floats) -> Floats:
-    return np.maximum(lanes, 0.0)
+def larger(a: Floats, b: Floats) -> Floats:
+    return np.fmax(a, b)
 
 
 def total(lanes: Floats) -> float:
@@ -87,11 +87,11 @@ def _multiply_add(_typing: Any, _a: Any, _b: Any, _c: Any) -> Any:
 
 
 @intrinsic
-def _positive_part(_typing: Any, _lanes: Any) -> Any:
-    def clip(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", arguments[0], _VECTOR(None)), arguments[0], _VECTOR(None))
+def _larger(_typing: Any, _a: Any, _b: Any) -> Any:
+    def choose(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
-    return _LANES(_LANES), clip
+    return _LANES(_LANES, _LANES), choose
 
 
 @intrinsic
@@ -112,5 +112,5 @@ overload(load, **_OPTIONS)(lambda array, start: lambda array, start: _load(array
 overload(store, **_OPTIONS)(lambda array, start, lanes: lambda array, start, lanes: _store(array, start, lanes))
 overload(spread, **_OPTIONS)(lambda number: lambda number: _spread(number))
 overload(multiply_add, **_OPTIONS)(lambda a, b, c: lambda a, b, c: _multiply_add(a, b, c))
-overload(positive_part, **_OPTIONS)(lambda lanes: lambda lanes: _positive_part(lanes))
+overload(larger, **_OPTIONS)(lambda a, b: lambda a, b: _larger(a, b))
 overload(total, **_OPTIONS)(lambda lanes: lambda lanes: _total(lanes))

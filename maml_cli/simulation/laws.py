@@ -9,9 +9,9 @@ from maml_cli.arrays import Floats, zeros
 from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.cell import Cell
 from maml_cli.model.laws import OwnRows, RandomFeatures
-from maml_cli.simulation.lanes import LANES, load, multiply_add, positive_part, spread, store
+from maml_cli.simulation.lanes import LANES
 from maml_cli.simulation.streams import fill_normal
-from maml_cli.simulation.vectors import assign, padded
+from maml_cli.simulation.vectors import assign, multiply, padded
 
 # One compiled function serves every law, so these are numbers and not classes.
 GAUSSIAN, UNIFORM, RADEMACHER, RANDOM_FEATURES, OWN_ROWS = range(5)
@@ -99,19 +99,6 @@ def _draw_features(sampler: Sampler, rng: np.random.Generator, rows: Floats, cou
     for j in range(count):
         fill_normal(rng, sampler.inputs[j], sampler.input_dim)
         fill_normal(rng, sampler.labels[j:], 1)
-    inputs, table = sampler.inputs, sampler.table
-    for start in range(0, rows.shape[1], 2 * LANES):  # a tile of 4 × 16 sums stays in registers
-        left = min(start, max(rows.shape[1] - 2 * LANES, 0))
-        right = min(left + LANES, rows.shape[1] - LANES)
-        p = pp = q = qq = r = rr = s = ss = spread(0.0)
-        for k in range(len(table)):
-            x, xx = load(table[k], left), load(table[k], right)
-            p, pp = multiply_add(spread(inputs[0, k]), x, p), multiply_add(spread(inputs[0, k]), xx, pp)
-            q, qq = multiply_add(spread(inputs[1, k]), x, q), multiply_add(spread(inputs[1, k]), xx, qq)
-            r, rr = multiply_add(spread(inputs[2, k]), x, r), multiply_add(spread(inputs[2, k]), xx, rr)
-            s, ss = multiply_add(spread(inputs[3, k]), x, s), multiply_add(spread(inputs[3, k]), xx, ss)
-        for j, (first, second) in enumerate(((p, pp), (q, qq), (r, rr), (s, ss))):
-            store(rows[j], left, positive_part(first))
-            store(rows[j], right, positive_part(second))
+    multiply(rows, sampler.inputs, sampler.table, 0.0)
     for j in range(count):
         rows[j, sampler.d] = sampler.labels[j]

@@ -80,7 +80,7 @@ def _measure_waiting(metric: RotatedDistance, record: Floats) -> None:
     for k in range(held):
         squares[k] = 0.0
     for j in range(0, len(metric.root) if held else 0, 4):
-        dots(along, metric.root[j : j + 4], metric.waiting[: (held + 3) // 4 * 4], j // 8 * 8)
+        dots(along, metric.root[j : j + 4], metric.waiting[:held], j // 8 * 8)
         for i in range(4):
             for k in range(_WAITING):  # all of them, so that a vector's digits don't depend on its place
                 squares[k] += along[i, k] * along[i, k]

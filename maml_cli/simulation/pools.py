@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints, zeros
-from maml_cli.compiling import kernel
+from maml_cli.compiling import inlined, kernel
 from maml_cli.model.cell import Cell
 from maml_cli.model.directions import listed
-from maml_cli.simulation.adaptations import Adaptation, adapt
+from maml_cli.simulation.adaptations import Adaptation, GradientSteps, adapt
 from maml_cli.simulation.batches import LEG, interpolates_pool
+from maml_cli.simulation.data import RowsForFour
 from maml_cli.simulation.streams import PICKING, Streams, seek
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.tasks import ExplicitTasks, ReducedTasks, Task, fetch
-from maml_cli.simulation.vectors import clear, dot, padded
+from maml_cli.simulation.vectors import clear, dot, in_fours, padded
 from maml_cli.simulation.views import View, Views, centre, view_of
 
 
@@ -41,35 +42,54 @@ def reduce(
     reduced: Floats,
     unadapted: Floats,
     work: Floats,
+    loads: Floats | None,
     stop: Ints,
 ) -> None:
     """A kernel: write B/√λ and, in the column of the label noise, g − Bθ*. With room, do so for β = 0 too."""
-    adapted, u, inverse, view = work[0], work[1], work[2], view_of(views, view_number, -1)
+    adapted, inverse, zero, four, view = work[0], work[1], work[2], work[3:7], view_of(views, view_number, -1)
     d = tasks.sampler.d
-    for i in range(len(u)):
+    for i in range(len(inverse)):
         inverse[i] = 1 / view.lam[i] if view.lam[i] > 1e-300 else 0.0
     for place in range(len(numbers)):
         task, out = fetch(tasks, rng, trial, fetched_by[place]), reduced[numbers[place]]
-        clear(u)
-        centre(adapted, u, task.offset, views.spaces, view)
+        centre(adapted, zero, task.offset, views.spaces, view)
         adapted[d] = -view.sigma
         for j in range(len(out) if len(unadapted) else 0):
             sample, row = task.outer.rows[j], unadapted[numbers[place], j]
-            for i in range(len(u)):
+            for i in range(len(row)):
                 row[i] = sample[i] if inverse[i] else 0.0
             row[d] = -dot(sample, adapted)
         adapt(adaptation, task, adapted, view, view.sigma)
         adapted[d] = -view.sigma
-        for j in range(len(out)):
+        for first in range(0, len(out), 4):
             if stop[0]:
                 return
-            sample, row = task.outer.rows[j], out[j]
-            for i in range(len(u)):
-                u[i] = view.lam[i] * sample[i]
-            adapt(adaptation, task, u, view, 0.0)  # P is symmetric, so a row of B is P times a row of X_out
-            for i in range(len(u)):
-                row[i] = inverse[i] * u[i]
-            row[d] = -dot(sample, adapted)
+            count = min(4, len(out) - first)
+            for j in range(count):
+                sample, u = task.outer.rows[first + j], four[j]
+                for i in range(len(u)):
+                    u[i] = view.lam[i] * sample[i]
+            _apply_p(adaptation, task, four, count, loads, work[7:], view)
+            for j in range(count):  # P is symmetric, so a row of B is P times a row of X_out
+                row, u = out[first + j], four[j]
+                for i in range(len(u)):
+                    row[i] = inverse[i] * u[i]
+                row[d] = -dot(task.outer.rows[first + j], adapted)
+
+
+@inlined
+def _apply_p(
+    adaptation: Adaptation, task: Task, four: Floats, count: int, loads: Floats | None, image: Floats, view: View
+) -> None:
+    """Apply P to the first rows of `four`. Gradient steps, which come with `loads`, take them together."""
+    if loads is None:
+        for j in range(count):
+            adapt(adaptation, task, four[j], view, 0.0)
+    else:
+        for j in range(count, 4):
+            clear(four[j])
+        data = RowsForFour(task.inner.d, task.inner.rows, loads, image)  # type: ignore[union-attr]
+        adapt(adaptation, Task(None, data, data, None, 0), four, view, 0.0)
 
 
 class Adapted(NamedTuple):
@@ -101,7 +121,8 @@ class ReducedPool:
         """`cells` has one for each view."""
         d, width, linear = supply.shape.d, padded(supply.shape.d), interpolates_pool(cells[0])
         shape = cells[0].task_pool or 0, supply.shape.outer, width
-        self._supply, self._work, self._view = supply, zeros(3, width), 0
+        self._supply, self._work, self._view = supply, zeros(11, width), 0
+        self._loads = zeros(4, in_fours(supply.shape.inner)) if isinstance(supply.adaptation, GradientSteps) else None
         self._shared: tuple = ()  # all that the reduced tasks depend on, within a trial
         self._ready, self._reduced = np.zeros((2, shape[0]), dtype=bool)
         self.rng, self.streams, self.shape, self.blocks = supply.rng, supply.streams, supply.shape, supply.blocks
@@ -126,7 +147,7 @@ class ReducedPool:
         wanted = np.unique(numbers[~self._ready[numbers]])
         for block in supply.blocks(wanted[~self._reduced[wanted]]):
             source = supply.load(trial, block, stop, view), supply.adaptation, supply.tasks, self._reducing, view
-            self._reduce(self.rng, trial, block, *source, self._adapted, self._unadapted, self._work, stop)
+            self._reduce(self.rng, trial, block, *source, self._adapted, self._unadapted, self._work, self._loads, stop)
         if len(self._unadapted) and len(wanted):
             share = self.views.beta[view] / self._reducing.beta[view]
             kernel(blend)(wanted, self.tasks.rows, self._unadapted, self._adapted, share)

@@ -6,7 +6,7 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import called, inlined, keep_apart
-from maml_cli.simulation.lanes import LANES, load, multiply_add, spread, store, total
+from maml_cli.simulation.lanes import LANES, larger, load, multiply_add, spread, store, total
 
 
 def padded(d: int) -> int:
@@ -129,8 +129,10 @@ def dots(out: Floats, left: Floats, right: Floats, start: int) -> None:
     """out[j, k] ← left[j, start:] · right[k, start:], for four rows of `left`. Sixteen sums stay in registers."""
     keep_apart()
     p, q, r, s = left[0][start:], left[1][start:], left[2][start:], left[3][start:]
-    for k in range(0, len(right), 4):
-        a, b, c, d = right[k][start:], right[k + 1][start:], right[k + 2][start:], right[k + 3][start:]
+    last = len(right) - 1
+    for k in range(0, len(right), 4):  # past the end, the last row stands in
+        a, b = right[k][start:], right[min(k + 1, last)][start:]
+        c, d = right[min(k + 2, last)][start:], right[min(k + 3, last)][start:]
         pa = pb = pc = pd = qa = qb = qc = qd = ra = rb = rc = rd = sa = sb = sc = sd = 0.0
         for i in range(len(p)):
             pa, pb, pc, pd = pa + p[i] * a[i], pb + p[i] * b[i], pc + p[i] * c[i], pd + p[i] * d[i]
@@ -141,3 +143,23 @@ def dots(out: Floats, left: Floats, right: Floats, start: int) -> None:
         out[1, k], out[1, k + 1], out[1, k + 2], out[1, k + 3] = qa, qb, qc, qd
         out[2, k], out[2, k + 1], out[2, k + 2], out[2, k + 3] = ra, rb, rc, rd
         out[3, k], out[3, k + 1], out[3, k + 2], out[3, k + 3] = sa, sb, sc, sd
+
+
+@called
+def multiply(out: Floats, factors: Floats, rows: Floats, least: float) -> None:
+    """out ← max(factors @ rows, least), for four rows of `factors`. A tile of 4 × 16 sums stays in registers."""
+    keep_apart()
+    width, floor = out.shape[1], spread(least)
+    for start in range(0, width, 2 * LANES):
+        left = min(start, max(width - 2 * LANES, 0))
+        right = min(left + LANES, width - LANES)
+        p = pp = q = qq = r = rr = s = ss = spread(0.0)
+        for k in range(len(rows)):
+            x, xx = load(rows[k], left), load(rows[k], right)
+            p, pp = multiply_add(spread(factors[0, k]), x, p), multiply_add(spread(factors[0, k]), xx, pp)
+            q, qq = multiply_add(spread(factors[1, k]), x, q), multiply_add(spread(factors[1, k]), xx, qq)
+            r, rr = multiply_add(spread(factors[2, k]), x, r), multiply_add(spread(factors[2, k]), xx, rr)
+            s, ss = multiply_add(spread(factors[3, k]), x, s), multiply_add(spread(factors[3, k]), xx, ss)
+        for j, (first, second) in enumerate(((p, pp), (q, qq), (r, rr), (s, ss))):
+            store(out[j], left, larger(first, floor))
+            store(out[j], right, larger(second, floor))

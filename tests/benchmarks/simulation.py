@@ -42,15 +42,17 @@ ROWS = {
     "five steps": Row("inner_steps=5", 120, 5),
     "pool": Row("task_pool=32 T=2000", 300, 2),
     "pool, 19 rates": Row(f"task_pool=32 T=2000 {RATES}", 40, 1.5),
-    "iMAML": Row("learner=imaml", 40, 2, RIDGE),
+    "iMAML": Row("learner=imaml", 100, 2, RIDGE),
     "iMAML, 19 rates": Row(f"learner=imaml {RATES}", 24, 1, RIDGE),
+    "iMAML, a large rate": Row("learner=imaml beta_tr=10", 30, 1, RIDGE),
+    "iMAML, 19 large rates": Row("learner=imaml beta_tr=linspace(3,30,19)", 24, 1, RIDGE),
     "random features": Row("data=random_features", 100, 1.5),
-    "uniform data": Row("data=uniform", 60, 2),
+    "uniform data": Row("data=uniform", 100, 2),
     "Reptile": Row("learner=reptile inner_steps=3", 300, 1),
     "no split": Row("learner=nosplit", 400, 1),
     "formula": Row("adaptation='exp(-beta*s)'", 16, 1, ("gradient_flow",)),
     "momentum and schedule": Row("momentum=0.9 schedule=cosine alpha=0.005", 600, 1),
-    "own rows": Row("data=file data_path=ROWS", 150, 1),
+    "own rows": Row("data=file data_path=ROWS", 200, 1),
     "min_norm": Row("solver=min_norm task_pool=32", 300, 1),
 }
 
@@ -147,10 +149,10 @@ def floors(changes):
     for name, normals, uniforms in [
         ("one step", 4 * vector, 0),
         ("five steps", 12 * vector, 0),
-        ("Gaussian rows (iMAML, a formula, a pool's task)", (rows + 1) * vector, 0),
-        ("uniform data", cell.d + rows, rows * cell.d),
+        ("Gaussian rows (a large ridge rate, a formula, a pool)", (rows + 1) * vector, 0),
+        ("uniform data", cell.d + rows, rows * cell.d / 2),
     ]:
-        print(f"  {name:48}{(normals * normal + uniforms * uniform) / 100:7.2f}")
+        print(f"  {name:56}{(normals * normal + uniforms * uniform) / 100:7.2f}")
 
 
 def scaling(changes):
