@@ -45,7 +45,10 @@ class GradientSteps(NamedTuple):
 
 
 class ConjugateGradients(NamedTuple):
-    """Ridge: solves (I + βS)(φ − ω) = −β ∇ℓ(ω), to about `tolerance` times the right side."""
+    """Ridge: solves (I + βS)(φ − ω) = −β ∇ℓ(ω), to about `tolerance` times the right side.
+
+    Where the result is φ − θ, `tolerance` times ω − θ is enough too.
+    """
 
     tolerance: float
     work: Floats
@@ -62,11 +65,12 @@ def _solve_ridge(solver: ConjugateGradients, data: Data, u: Floats, view: View, 
     root, residual, search, image, move = view.root, solver.work[0], solver.work[1], solver.work[2], solver.work[3]
     assign(residual, 1.0, u)
     product(data, residual, -sigma, 0.0, -view.beta, root)
-    square, last_step, shortest = 0.0, 0.0, 1.0
+    square, size, last_step, shortest = 0.0, 0.0, 0.0, 1.0
     for i in range(len(u)):
         search[i], image[i], move[i] = residual[i], root[i] * residual[i], 0.0
         square += residual[i] * residual[i]
-    enough = solver.tolerance**2 * square
+        size += u[i] * u[i]
+    enough = solver.tolerance**2 * max(square, keep * size / view.lam[0])
     while (1 - last_step) ** 2 * square > enough and square > 1e-300:
         product(data, image, 0.0, 0.0, view.beta, root)
         curvature = 0.0

@@ -10,7 +10,8 @@ import numpy as np
 from maml_cli.arrays import Ints
 from maml_cli.model.cell import CURVE_POINTS, Cell, Scoring
 from maml_cli.model.declaration import Stage
-from maml_cli.model.learners import Adaptation, Formula, Steps
+from maml_cli.model.directions import listed
+from maml_cli.model.learners import Adaptation, Formula, Ridge, Steps
 from maml_cli.model.sampling.errors import VERSIONS
 from maml_cli.simulation.series import series_of
 
@@ -27,6 +28,7 @@ _BLOCK_BYTES = 2**24  # of the tasks that are diagonalised at one time
 _REDUCED_BYTES = 2**28
 _REDUCED_SAMPLES = 64
 _GRAM_SAMPLES = 128
+_INVERTED_CONDITION = 1000  # of I + βK; an inverse loses that many times the rounding error
 
 
 def reduces_pool(cell: Cell) -> bool:
@@ -46,9 +48,11 @@ def interpolates_pool(cell: Cell) -> bool:
 
 def shares_gram(cell: Cell) -> bool:
     """Say whether training is on the Gram matrix of a task's samples, which all the rates of a spectrum share."""
-    few = cell.n1 + cell.n2 <= min(cell.d, _GRAM_SAMPLES)
-    fresh_rows = cell.trains_on_rows and not cell.task_pool
-    return few and fresh_rows and not isinstance(cell.adapts_in_training, Steps) and bool(series_of(cell))
+    if cell.n1 + cell.n2 > min(cell.d, _GRAM_SAMPLES) or cell.task_pool or not cell.trains_on_rows:
+        return False
+    if cell.adapts_in_training == Ridge():
+        return cell.beta_tr * listed(cell.space).trace <= _INVERTED_CONDITION
+    return isinstance(cell.adapts_in_training, Formula) and bool(series_of(cell))
 
 
 def _vector_bytes(cell: Cell) -> int:

@@ -1,4 +1,4 @@
-"""An adaptation's q as a polynomial, so that q(K) takes a few products with K and no decomposition.
+"""A formula's q as a polynomial, so that q(K) takes a few products with K and no decomposition.
 
 On 0 ≤ s ≤ top, a smooth p equals its Chebyshev series to rounding after a few terms, and dividing
 1 − p by s gives that of q. Each task takes the shortest range that holds its K. This imports no compiler.

@@ -32,10 +32,12 @@ def largest_eigenvalue(diagonal: Floats, left: Floats, coupling: Floats, right: 
         if abs(side) > 3 or not low < t < high:  # stalled, or too many scales apart to interpolate
             t, side = np.sqrt(low) * np.sqrt(high), 0
         at = miss(t)
-        if abs(at) < (1e-12 if near else 1e-15) or high - low < 1e-15 * high:
+        if abs(at) < (1e-11 if near else 1e-15) or high - low < 1e-15 * high:
             break
+        shrink = 1 - at / (at_low if at < 0 else at_high)  # Anderson and Björck's, for the end that stays
+        shrink = shrink if shrink > 0 else 0.5
         if at < 0:
-            low, at_low, at_high, side = t, at, at_high / (2 if side < 0 else 1), min(side, 0) - 1
+            low, at_low, at_high, side = t, at, at_high * shrink, min(side, 0) - 1
         else:
-            high, at_high, at_low, side = t, at, at_low / (2 if side > 0 else 1), max(side, 0) + 1
+            high, at_high, at_low, side = t, at, at_low * shrink, max(side, 0) + 1
     return top + float(t)

@@ -60,7 +60,7 @@ def test_each_learner_with_each_adaptation(learner, tasks, monkeypatch):
         "data=uniform inner_steps=3 iterate=last beta_te=0.2",
         "data=rademacher meta_batch=2 weight_decay=[0,0.3] momentum=[0,0.9] iterate=[average,last,tail]",
         "data=uniform schedule=[linear,inverse_sqrt,1+t/T] T=[5,13] iterate=tail",
-        "learner=imaml beta_tr=[0.5,3] spectrum.p=[1,2] meta_batch=2",
+        "learner=imaml beta_tr=[0.5,3,200,1e4] spectrum.p=[1,2] meta_batch=2",
         f"adaptation='{FLOW}' n1=[4,11] beta_tr=[0.3,2] spectrum.p=[1,2]",
         "data=random_features input_dim=5 iterate=tail beta_te=[0,0.2]",
         "data=random_features input_dim=3 task_cov=polynomial task_pool=2 inner_steps=2 beta_te=0.2",

@@ -11,10 +11,10 @@ from tests.support import cell
 @pytest.mark.parametrize(
     "overrides",
     [
-        "learner=imaml",
-        "learner=imaml beta_tr=0",
-        "learner=imaml beta_tr=300",
-        "learner=imaml beta_tr=0.001 spectrum=isotropic",
+        "adaptation=1/(1+beta*s)",
+        "adaptation=1/(1+beta*s) beta_tr=0",
+        "adaptation=1/(1+beta*s) beta_tr=300",
+        "adaptation=1/(1+beta*s) beta_tr=0.001 spectrum=isotropic",
         "adaptation=exp(-beta*s) beta_tr=2 data=random_features d=60",
         "adaptation=(1-beta*s)**3 beta_tr=-0.2",
     ],
@@ -34,10 +34,10 @@ def test_every_range_gives_p_to_rounding(overrides):
     [
         "adaptation=max(0,1-beta*s)",
         "adaptation=(1-beta*s)**20",
-        "learner=imaml beta_tr=1e6",
-        "learner=imaml beta_tr=1e-9",
+        "adaptation=1/(1+beta*s) beta_tr=1e6",
+        "adaptation=1/(1+beta*s) beta_tr=1e-9",
     ],
 )
 def test_what_no_series_fits_takes_the_general_route(overrides):
-    assert shares_gram(cell("learner=imaml data=uniform"))
-    assert not shares_gram(cell(f"{overrides} data=uniform"))
+    assert shares_gram(cell("adaptation=1/(1+beta*s)"))
+    assert not shares_gram(cell(overrides))
