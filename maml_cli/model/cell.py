@@ -37,7 +37,7 @@ class Scoring(Enum):
     """How a trial's weights are turned into a risk, ½ E‖P(ω − θ*)‖²_Σ."""
 
     CLOSED_FORM = "h_te in closed form"
-    WHOLE_MATRIX = "E[PΣP] in closed form, where it is not diagonal"
+    WHOLE_MATRIX = "E[PΣP] of one step, where it is not diagonal"
     SAMPLED_MOMENTS = "h_te from sampled moments"
     TEST_TASKS = "a few test tasks of the trial's own"
 
@@ -137,7 +137,7 @@ class Cell(Settings):
         degree, law = self.adapts_in_testing.degree(self.beta_te), self.law
         if degree == 0 or (degree == 1 and isinstance(law, Independent)):
             return Scoring.CLOSED_FORM
-        if (population := self.space.population) and population.finite and degree == 1:
+        if degree == 1:
             return Scoring.WHOLE_MATRIX
         if isinstance(law, Independent) and not limits.too_large(self.space, law, self.m, self.moment_samples):
             return Scoring.SAMPLED_MOMENTS
@@ -153,15 +153,10 @@ class Cell(Settings):
     def measures(self) -> tuple[str, ...]:
         """What each trial records at each step of the curve.
 
-        `scoring_error` is the standard error that a sampled h_te leaves in that trial's risk.
+        `scoring_error` is the standard error that sampled moments leave in that trial's risk.
         """
-        recorded = {
-            "risk": True,
-            "scoring_error": self.scoring is Scoring.SAMPLED_MOMENTS,
-            "bayes_error": self.scoring is Scoring.TEST_TASKS and not self.one_test_step,
-            "train_loss": self.task_pool,
-        }
-        return tuple(name for name, wanted in recorded.items() if wanted)
+        extra = {Scoring.CLOSED_FORM: (), Scoring.TEST_TASKS: ("bayes_error",)}.get(self.scoring, ("scoring_error",))
+        return ("risk", *extra, *("train_loss",) * bool(self.task_pool))
 
     @property
     def steps(self) -> Ints:
@@ -217,8 +212,8 @@ class Cell(Settings):
             revisions["ridge_draw"] = "lazy"
         if self.adapts_in_testing == Ridge() and self.scoring is Scoring.TEST_TASKS and not self.tests_on_rows:
             revisions["test_ridge_draw"] = "lazy"
-        if self.one_test_step and self.one_test_step.beta:
-            revisions["one_test_step"] = "closed"
+        if self.scoring is Scoring.WHOLE_MATRIX:
+            revisions["scoring"] = "whole matrix"
         if self.data == "uniform":
             revisions["uniforms"] = "two from one"
         if (basis := basis_of(self.space)) and basis.has_ties:

@@ -6,6 +6,9 @@ Such data has no sign symmetry, so E[PΣP] is a whole matrix. With P = I − βS
 
     excess risk of ω = ½ (ω − θ*)ᵀ E[PΣP] (ω − θ*)
     Bayes error      = ½ [tr(Σθ E[PΣP]) + σ² + σ² β² tr(Σ²)/m]
+
+Only C needs fourth moments. For any quadratic q(x), E[(xᵀΣx) q] is the product of two known means, plus a covariance
+that is taken over the population's rows. That is exact for the user's own, and leaves an error for random features.
 """
 
 from collections.abc import Iterator
@@ -20,6 +23,7 @@ from maml_cli.model.directions import listed
 from maml_cli.model.space import Space
 
 _BLOCK = 4096  # rows that are rotated at one time
+_PROBES = 128  # rows that show how uncertain a risk is
 
 
 def eigenvectors(space: Space) -> Floats:
@@ -46,34 +50,44 @@ def _rows(space: Space, axes: Floats | None) -> Iterator[Floats]:
         yield rows[start : start + _BLOCK] if axes is None else rows[start : start + _BLOCK] @ axes.T
 
 
-@remembered(megabytes=200)
-def _lengths(space: Space) -> Floats:
-    """Return xᵀΣx for each row."""
-    return np.concatenate([z**2 @ listed(space).lam for z in _rows(space, eigenvectors(space))])
+@dataclass(frozen=True)
+class _Fluctuation:
+    """C in the eigenbasis, with each row's xᵀΣx − tr(Σ²), and the first few rows."""
+
+    matrix: Floats
+    deviations: Floats
+    probes: Floats
 
 
-@remembered(megabytes=1000)
-def _fluctuation(space: Space) -> Floats:
-    """Return C in the eigenbasis, for a population whose rows are all of it."""
-    lam, fourth, count = listed(space).lam, np.zeros((space.d, space.d)), 0
+@remembered(megabytes=1200)
+def _fluctuation(space: Space) -> _Fluctuation:
+    assert space.population
+    every, weighted, parts = listed(space), np.zeros((space.d, space.d)), []
     for z in _rows(space, eigenvectors(space)):
-        z *= np.sqrt(z**2 @ lam)[:, None]
-        fourth += z.T @ z
-        count += len(z)
-    return fourth / count - np.diag(lam**3)
+        parts.append(z**2 @ every.lam - every.trace_squared)
+        weighted += z.T * parts[-1] @ z
+    deviations = np.concatenate(parts)
+    fourth = weighted / len(deviations) + np.diag((every.trace_squared - deviations.mean()) * every.lam)
+    matrix = space.population.radial_factor * fourth - np.diag(every.lam**3)
+    return _Fluctuation(matrix, deviations, next(_rows(space, None))[:_PROBES] @ eigenvectors(space).T)
+
+
+def _sampling_error(space: Space, products: Floats) -> Floats:
+    """Return the error of E[(xᵀΣx) q], from some rows' terms of the covariance, along the last axis."""
+    assert space.population
+    count = len(_fluctuation(space.spectrum_alone()).deviations)
+    return space.population.radial_factor * products.std(axis=-1) / np.sqrt(count) * (not space.population.finite)
 
 
 @remembered(megabytes=1)
 def _task_fluctuation(space: Space) -> tuple[float, float]:
-    """Return tr(Σθ C) and its standard error. E[(xᵀΣx)(xᵀΣθx)] is two known means and a covariance over the rows."""
+    """Return tr(Σθ C) and its standard error."""
     assert space.population
     every, (spread, mixer) = listed(space), task_spread(space)
-    mean = float(every.nu @ every.lam)
-    by_task = np.concatenate([z**2 @ spread**2 for z in _rows(space, mixer)])
-    products = (_lengths(space.spectrum_alone()) - every.trace_squared) * (by_task - mean)
-    fourths = space.population.radial_factor * (every.trace_squared * mean + products)
-    error = 0.0 if space.population.finite else fourths.std() / np.sqrt(len(fourths))
-    return max(float(fourths.mean() - every.nu @ every.lam**3), 0.0), float(error)
+    mean, by_row = every.nu @ every.lam, np.concatenate([z**2 @ spread**2 for z in _rows(space, mixer)])
+    products = _fluctuation(space.spectrum_alone()).deviations * (by_row - mean)
+    fourth = space.population.radial_factor * (every.trace_squared * mean + products.mean())
+    return max(float(fourth - every.nu @ every.lam**3), 0.0), float(_sampling_error(space, products))
 
 
 @dataclass(frozen=True)
@@ -92,13 +106,17 @@ class OneTestStep:
 
     @np.errstate(all="ignore")
     def risks(self, errors: Floats) -> Floats:
-        """Return the excess risk of each row, ω − θ*. Unless β = 0, the population must be `finite`."""
+        """Return the excess risk of each row, ω − θ*, and under those their standard errors."""
         along = errors @ eigenvectors(self.space).T
-        risks = along**2 @ self._kept
+        squares, added = along**2, np.zeros((2, len(errors)))
         if self.beta:
-            added = np.sum(along @ _fluctuation(self.space.spectrum_alone()) * along, axis=1)
-            risks += self.beta**2 / self.m * np.maximum(added, 0)
-        return risks / 2
+            c = _fluctuation(self.space.spectrum_alone())
+            added[0] = np.maximum(np.sum(along @ c.matrix * along, axis=1), 0)
+            seen = (along @ c.probes.T) ** 2 - (squares @ listed(self.space).lam)[:, None]
+            added[1] = _sampling_error(self.space, c.deviations[:_PROBES] * seen)
+        added *= self.beta**2 / self.m
+        added[0] += squares @ self._kept
+        return added / 2
 
     def bayes_error(self, sigma: float) -> tuple[float, float]:
         """Return it with its standard error, which is 0 unless the rows are only a sample."""

@@ -105,13 +105,13 @@ class Layout:
         if cell.scoring is Scoring.TEST_TASKS:
             shape = TaskShape.in_testing(cell)
             columns["risk"] = self._losses(Sample(streams.TESTING, TEST_TASKS, shape), points, test_view)
-            if "bayes_error" in cell.measures:
-                bayes = Loss(_TARGET, test_view._replace(sigma=cell.sigma))
-                column = self._column(self.losses[Sample(streams.BAYES, BAYES_TASKS, shape)], bayes)
-                columns["bayes_error"] = np.full(len(points), column)
+            bayes = Loss(_TARGET, test_view._replace(sigma=cell.sigma))
+            column = self._column(self.losses[Sample(streams.BAYES, BAYES_TASKS, shape)], bayes)
+            columns["bayes_error"] = np.full(len(points), column)
         elif cell.one_test_step:
             curve = Curve(cell.one_test_step, tuple(self._slots[point] for point in points))
-            columns["risk"] = self._column(self.curves, curve, len(points)) + np.arange(len(points))
+            columns["risk"] = self._column(self.curves, curve, 2 * len(points)) + np.arange(len(points))
+            columns["scoring_error"] = columns["risk"] + len(points)
         else:
             moments = scorer(cell)
             ratios, unknown = self._share(moments.ratios(listed(cell.space).lam)), bool(moments.doubt)
@@ -161,7 +161,7 @@ class Layout:
     def score_curves(self, record: Floats) -> None:
         """Fill in one trial's `curves`, from the weights that it has kept."""
         for (test, slots), column in self.curves.items():
-            record[column : column + len(slots)] = test.risks(self.kept[list(slots), : self._d])
+            record[column : column + 2 * len(slots)] = test.risks(self.kept[list(slots), : self._d]).ravel()
 
     def values(self, record: Floats) -> dict[str, Floats]:
         """Return each process's numbers, by trial, by the cell's `measures` and by its `steps`."""
@@ -171,7 +171,7 @@ class Layout:
 
 def _values(process: _Process, record: Floats) -> Floats:
     cell, values = process.cell, {measure: record[:, columns] for measure, columns in process.columns.items()}
-    if "bayes_error" in values:
+    if cell.scoring is Scoring.TEST_TASKS:
         values["bayes_error"] += cell.sigma**2 / 2
     if cell.scoring is Scoring.SAMPLED_MOMENTS:
         values["scoring_error"] = _scoring_error(record, process.columns["risk"])

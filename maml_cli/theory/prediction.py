@@ -68,7 +68,7 @@ def _add_bayes_error(cell: Cell, out: Prediction) -> None:
         out.values["bayes_error"] = float(versions[0])
         if len(versions) > 1:
             out.values["bayes_error_se"] = float(standard_error(versions))
-    elif "bayes_error" in cell.measures and not cell.trials:
+    elif cell.scoring is Scoring.TEST_TASKS and not cell.trials:
         out.note("The Bayes error comes from the trials here, so it needs trials > 0.")
     elif cell.scoring is Scoring.SAMPLED_MOMENTS and coverage.without_exact_risk(cell) != coverage.without_test_moments(
         cell

@@ -155,6 +155,22 @@ def test_one_step_on_dependent_data_matches_sampled_test_tasks(data, tasks, file
         assert abs(sampled.mean() - known[name]) < 4 * error < 0.15 * known[name]
 
 
+@pytest.mark.parametrize("input_dim", [2, 20])
+def test_the_errors_of_the_features_moments_are_honest(input_dim):
+    """Over 30 feature maps, against 50 times as many inputs. With m = 1, the sampled part is most of the risk."""
+    rng, scores = np.random.default_rng(1), []
+    for seed in range(30):
+        chosen = cell(f"data=random_features d=8 input_dim={input_dim} m=1 beta_te=20 seed={seed}")
+        features, error = chosen.space.population, rng.standard_normal(8)
+        x = np.maximum(rng.standard_normal((200_000, input_dim)) @ features.weights().T, 0) / np.sqrt(8)
+        adapted = error - 20 * (x @ error)[:, None] * x
+        risks = np.sum(adapted @ features.second_moment() * adapted, axis=1) / 2
+        (risk,), (stated,) = chosen.one_test_step.risks(error[None])
+        scores.append((risk - risks.mean()) / np.hypot(stated, risks.std() / np.sqrt(len(x))))
+    assert np.abs(scores).max() < 4
+    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.5  # four standard errors of a root mean square of 30
+
+
 def test_the_features_spectrum_is_their_own():
     space = cell("data=random_features d=6 input_dim=3").space
     inputs = np.random.default_rng(0).standard_normal((400_000, 3))

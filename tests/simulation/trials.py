@@ -125,6 +125,11 @@ class Replay:
             inputs = [self.task(streams.TESTING, j, cell.m)[1] for j in range(TEST_TASKS)]
             maps = [textbook.jacobian(self.tests, x, cell.beta_te) for x in inputs]
             columns["risk"] = [self._distance([p @ error for p in maps]) for error in errors]
+            tasks = [self.task(streams.BAYES, j, cell.m) for j in range(BAYES_TASKS)]
+            misses = [textbook.adapted(self.tests, self.target, x, y, cell.beta_te) - theta for theta, x, y in tasks]
+            columns["bayes_error"] = self._distance(misses) + cell.sigma**2 / 2
+        elif cell.scoring is Scoring.WHOLE_MATRIX and cell.data == "random_features":
+            columns["risk"] = cell.one_test_step.risks(errors)[0]
         elif cell.scoring is Scoring.WHOLE_MATRIX:
             moment = textbook.one_step_moment(cell.space.population.rows(), cell.m, cell.beta_te)
             columns["risk"] = [error @ moment @ error / 2 for error in errors]
@@ -132,10 +137,6 @@ class Replay:
             columns["risk"] = [self._distance([error]) for error in errors]
         else:
             columns["risk"] = errors**2 @ (self.lam * scorer(cell).ratios(self.lam)[0]) / 2
-        if "bayes_error" in cell.measures:
-            tasks = [self.task(streams.BAYES, j, cell.m) for j in range(BAYES_TASKS)]
-            misses = [textbook.adapted(self.tests, self.target, x, y, cell.beta_te) - theta for theta, x, y in tasks]
-            columns["bayes_error"] = self._distance(misses) + cell.sigma**2 / 2
         if cell.task_pool:
             design, labels = textbook.least_squares(self.trains, self.pool(), cell.beta_tr)
             columns["train_loss"] = [textbook.loss(weights, design, labels) for weights in points]
