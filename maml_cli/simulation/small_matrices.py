@@ -33,32 +33,33 @@ class Inverse(NamedTuple):
 
     def prepare(self, k: Floats, view: View) -> None:
         assign(self.q, view.beta, k)
-        _invert_with_identity(self.q, self.n, self.work)
+        _invert_with_identity(self.q, self.n, self.work[0], self.work[1])
         assign(self.q, view.beta, self.q)
 
     def apply_q(self, k: Floats, residuals: Floats) -> None:
-        combine(self.work, residuals, self.q)
-        assign(residuals, 1.0, self.work)
+        combine(self.work[0], residuals, self.q)
+        assign(residuals, 1.0, self.work[0])
 
 
 @called
-def _invert_with_identity(a: Floats, n: int, row: Floats) -> None:
+def _invert_with_identity(a: Floats, n: int, row: Floats, factors: Floats) -> None:
     """A ← (I + A)⁻¹. It is positive definite, so it needs no pivoting."""
     keep_apart()
     width = len(row)
     for j in range(n):
         a[j * width + j] += 1.0
     for p in range(n):
-        inverse = 1 / a[p * width + p]
-        assign(row, inverse, a[p * width :])
-        row[p] = 1 + inverse  # which leaves −a[j, p] · inverse in the pivot's column
+        pivots, inverse = a[p * width : (p + 1) * width], 1 / a[p * width + p]
         for j in range(n):
-            factor = spread(-a[j * width + p])
-            for chunk in range(width // LANES):
-                at = j * width + chunk * LANES
-                store(a, at, multiply_add(factor, load(row, chunk * LANES), load(a, at)))
-        assign(a[p * width : (p + 1) * width], 1.0, row)
-        a[p * width + p] = inverse
+            factors[j] = -a[j * width + p]
+        assign(row, inverse, pivots)
+        row[p] = 1 + inverse  # which leaves −a[j, p] · inverse in the pivot's column
+        for start in range(0, width, LANES):
+            part, columns = load(row, start), a[start:]
+            for j in range(n):
+                store(columns, j * width, multiply_add(spread(factors[j]), part, load(columns, j * width)))
+        assign(pivots, 1.0, row)
+        pivots[p] = inverse
 
 
 class Polynomial(NamedTuple):
@@ -111,7 +112,7 @@ def _sum_series(coefficients: Floats, top: float, k: Floats, residuals: Floats, 
 def way_to_q(cells: Sequence[Cell], width: int) -> Inverse | Polynomial:
     """`cells` has one for each view, and `width` is that of the padded K."""
     if cells[0].adapts_in_training == Ridge():
-        return Inverse(cells[0].inner_samples, zeros(width**2), zeros(width))
+        return Inverse(cells[0].inner_samples, zeros(width**2), zeros(2, width))
     tops, terms = np.zeros((len(cells), RANGES)), np.zeros((len(cells), RANGES), dtype=np.int64)
     coefficients = np.zeros((len(cells), RANGES, MOST_TERMS))
     for view, series in enumerate(map(series_of, cells)):
