@@ -17,6 +17,7 @@ from maml_cli.model import own_adaptation
 from maml_cli.model.directions import Directions
 
 RIDGE_TOLERANCE = 1e-8  # of the residual, where ridge is solved on data that is drawn in O(d)
+MOST_TURNS = 64  # that such a solve may be expected to take
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Ridge:
 
         Turn j cuts the residual by about (√κ − 1)/(√κ + 1), where κ = 1 + βs and s is the j-th eigenvalue of S.
         """
-        most = round((2 * n) ** 0.5) - 1
+        most = min(round(max(n**0.5, n / 8)), MOST_TURNS)  # about where the two take as long for six rates
         lam = space.lam[:most]
         root = np.sqrt(1 + beta * (lam + np.maximum(space.trace - np.cumsum(lam), 0) / n))
         return space.k[-1] > most and bool(np.prod((root - 1) / (root + 1)) > RIDGE_TOLERANCE)

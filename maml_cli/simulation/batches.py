@@ -11,7 +11,7 @@ from maml_cli.arrays import Ints
 from maml_cli.model.cell import CURVE_POINTS, Cell, Scoring
 from maml_cli.model.declaration import Stage
 from maml_cli.model.directions import listed
-from maml_cli.model.learners import Adaptation, Formula, Ridge, Steps
+from maml_cli.model.learners import MOST_TURNS, Adaptation, Formula, Ridge, Steps
 from maml_cli.model.sampling.errors import VERSIONS
 from maml_cli.simulation.series import series_of
 
@@ -103,10 +103,10 @@ class TaskShape:
         """The most products with its inner data that a task drawn in O(d) can reveal a vector for.
 
         Ridge has room for four times the turns that `needs_rows` lets it expect. That is under n only where
-        n > 128, and there S is far too steady to need them.
+        n > 512, and there S is far too steady to need them.
         """
         most = min(2 * self.adaptation.degree(1.0) + 1, self.inner, self.d + 1)
-        return int(most if isinstance(self.adaptation, Steps) else min(most, (128 * self.inner) ** 0.5))
+        return int(most if isinstance(self.adaptation, Steps) else min(most, 2 * 4 * MOST_TURNS))
 
     @property
     def vectors(self) -> int:

@@ -21,13 +21,13 @@ SAVE_OFTEN = "from maml_cli.store import trials\ntrials._SAVE_SECONDS = 0.05\n"
 SABOTAGE = """
 import os
 from maml_cli.simulation import batches
-healthy = batches.draws_rows
-def draws_rows(cell, training=True):
+healthy = batches.shares_gram
+def shares_gram(cell):
     import threading
     if cell.n1 == 7 and threading.current_thread() is not threading.main_thread():
         {action}
-    return healthy(cell, training)
-batches.draws_rows = draws_rows
+    return healthy(cell)
+batches.shares_gram = shares_gram
 """
 
 

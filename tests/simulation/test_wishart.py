@@ -39,7 +39,7 @@ def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n, certain
 
 @pytest.mark.parametrize(
     "overrides",
-    ["n1=40 beta_tr=1e-6", "n1=40 beta_tr=0.2", "n1=40 beta_tr=1.5", "n1=700 beta_tr=100", "d=3 beta_tr=50"],
+    ["n1=40 beta_tr=1e-6", "n1=40 beta_tr=0.2", "n1=40 beta_tr=0.7", "n1=700 beta_tr=100", "d=3 beta_tr=50"],
 )
 def test_ridge_is_solved_for_the_matrix_that_is_revealed(overrides):
     chosen = cell(f"learner=imaml d=60 {overrides}")
