@@ -175,6 +175,10 @@ def _vector_or_square(
         return table.without_first_column()
     numbered |= ranked and bool((table.values[:, 1] % 1).any())
 
+    later = table.values[1:, 0]
+    if table.names and first_row == ["0"] and len(later) > 1 and (np.diff(later) <= 0).all() and later[0] > 0:
+        raise _may_be_header(table)  # the name may be a title, and values that fall would hardly start at 0
+
     readings = {"all": table}
     if numbered and not (table.names and min(height, width - 1) == 1):
         readings["numbered"] = table.without_first_column()

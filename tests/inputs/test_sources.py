@@ -101,6 +101,7 @@ def test_a_matrix_as_pandas_saves_it(options, size):
         ("name,x\nfirst,2\nsecond,1\nSum,3\n", "row 4 is named 'Sum'"),
         ("p,q,total\n2,1,3\n", "'total' may sum up"),
         ("x,y\n0.5,1\n0.25,2\nrest,3\n", "row 2 starts with '0.5'"),
+        ("Eigenvalues\n\n0\n2.5\n0.5\n", "header that pandas writes"),
         ("0\n7\n4\n", "header that pandas writes"),
         ("name,0\nfirst,2.5\nsecond,1.5\n", "header that pandas writes"),
         ("2,5", "decimal comma"),
@@ -157,6 +158,10 @@ def test_the_run_says_what_it_read_and_replays_each_column():
     Path("two.csv").unlink()
     command("-cd run -cn replay", "again")
     assert table("again").equals(table("run"))
+
+
+def test_a_named_column_may_rise_from_zero():
+    assert read('"x"\n0\n0.5\n2\n') == [0, 0.5, 2]
 
 
 def test_real_eigenvalues_in_a_complex_array():
