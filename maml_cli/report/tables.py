@@ -205,5 +205,5 @@ def _typed(values: np.ndarray, kind: type) -> Any:
 def _as_text(key: str, value: Any) -> Any:
     """Respell a path or a formula, with the same meaning, where a spreadsheet would run it."""
     if isinstance(value, str) and value.startswith(_SPREADSHEET_FORMULA):
-        return f"./{value}" if key.endswith(".path") else f"({value})"
+        return f"./{value}" if key.endswith("path") else f"({value})"
     return value

@@ -158,3 +158,8 @@ def test_without_curves_there_are_no_steps_to_draw():
         with pytest.raises(InputError, match="curves=false"):
             ask()
     assert "curves=false" in report("ends", "--x", "step", code=2).stderr
+
+
+def test_a_path_of_rows_that_a_spreadsheet_would_run_is_still_that_path():
+    np.save("=rows.npy", np.eye(3) / 2)
+    assert run(data="file", data_path="=rows.npy", trials=0)["data_path"].tolist() == ["./=rows.npy"]
