@@ -214,8 +214,8 @@ class Cell(Settings):
             revisions["test_ridge_draw"] = "lazy"
         if self.scoring is Scoring.WHOLE_MATRIX:
             revisions["scoring"] = "whole matrix"
-        if self.data == "uniform":
-            revisions["uniforms"] = "two from one"
+        if self.law.revision:
+            revisions["draw"] = self.law.revision
         if (basis := basis_of(self.space)) and basis.has_ties:
             revisions["ties"] = "canonical"
         if whole_task_covariance(self.space) is not None:

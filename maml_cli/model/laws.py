@@ -96,6 +96,7 @@ class Independent:
         fourth_moment: κ = E z⁴.
         largest_square: the greatest z² that can occur.
         sample: NumPy's draw of z in a given shape, for the sampled moments. The simulation has its own.
+        revision: a part of its process ids, to be changed whenever the simulation's draw changes.
     """
 
     label: str
@@ -103,6 +104,7 @@ class Independent:
     largest_square: float
     sample: Callable[[np.random.Generator, tuple[int, ...]], Floats]
     gaussian: bool = False
+    revision: str = ""
 
 
 @dataclass(frozen=True)
@@ -123,14 +125,16 @@ class Dependent:
     population: Callable[["Cell"], Population]
     largest_d: int
     sets_d: bool = False
-    gaussian = False
+    gaussian, revision = False, ""
 
 
 Law = Independent | Dependent
 
 LAWS: dict[str, Law] = {
     "gaussian": Independent("Gaussian", 3.0, np.inf, lambda rng, shape: rng.standard_normal(shape), gaussian=True),
-    "uniform": Independent("uniform", 1.8, 3.0, lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, shape)),
+    "uniform": Independent(
+        "uniform", 1.8, 3.0, lambda rng, shape: rng.uniform(-(3**0.5), 3**0.5, shape), revision="two from one"
+    ),
     "rademacher": Independent(
         "Rademacher", 1.0, 1.0, lambda rng, shape: 2.0 * rng.integers(2, size=shape, dtype=bool) - 1
     ),

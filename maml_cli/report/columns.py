@@ -36,7 +36,7 @@ class Column:
     error: str | None = None
 
 
-def _column(
+def declared(
     name: str, kind: Kind, label: str, symbol: str = "", type: type = float, with_error: bool = False
 ) -> dict[str, Column]:
     """Return a column, followed by that of its standard error if it has one."""
@@ -49,39 +49,39 @@ def _column(
 
 # In the order of the tables.
 COLUMNS: dict[str, Column] = {
-    **_column("empirical_risk", Kind.SIMULATED, "simulated excess risk", r"\hat{R}", with_error=True),
-    **_column("median_risk", Kind.SIMULATED, "median excess risk"),
-    **_column("bias_bound", Kind.BOUND, "bound on the bias"),
-    **_column("variance_bound", Kind.BOUND, "bound on the variance"),
-    **_column("upper_bound", Kind.BOUND, "upper bound"),
-    **_column("lower_bound", Kind.BOUND, "lower bound"),
-    **_column("exact_risk", Kind.EXACT, "exact excess risk", "R", with_error=True),
-    **_column("exact_bias", Kind.EXACT, "bias part of the risk", r"R_\mathrm{bias}", with_error=True),
-    **_column("exact_variance", Kind.EXACT, "variance part of the risk", r"R_\mathrm{var}", with_error=True),
-    **_column(
+    **declared("empirical_risk", Kind.SIMULATED, "simulated excess risk", r"\hat{R}", with_error=True),
+    **declared("median_risk", Kind.SIMULATED, "median excess risk"),
+    **declared("bias_bound", Kind.BOUND, "bound on the bias"),
+    **declared("variance_bound", Kind.BOUND, "bound on the variance"),
+    **declared("upper_bound", Kind.BOUND, "upper bound"),
+    **declared("lower_bound", Kind.BOUND, "lower bound"),
+    **declared("exact_risk", Kind.EXACT, "exact excess risk", "R", with_error=True),
+    **declared("exact_bias", Kind.EXACT, "bias part of the risk", r"R_\mathrm{bias}", with_error=True),
+    **declared("exact_variance", Kind.EXACT, "variance part of the risk", r"R_\mathrm{var}", with_error=True),
+    **declared(
         "gaussian_risk", Kind.APPROXIMATION, "excess risk of Gaussian data", r"R_\mathrm{Gauss}", with_error=True
     ),
-    **_column("bayes_error", Kind.EXACT, "Bayes error", r"L^*", with_error=True),
-    **_column("empirical_test_loss", Kind.SIMULATED, "simulated test loss", r"\hat{L}", with_error=True),
-    **_column("exact_test_loss", Kind.EXACT, "exact test loss", "L", with_error=True),
-    **_column("train_loss", Kind.SIMULATED, "training loss on the pool", r"\hat{L}_\mathrm{tr}", with_error=True),
-    **_column("alpha_max", Kind.PROPERTY, "largest step size of the bounds", r"\alpha_\mathrm{max}"),
-    **_column("alpha_stable", Kind.PROPERTY, "largest stable step size", r"\alpha_\mathrm{stable}", with_error=True),
-    **_column("c", Kind.PROPERTY, "fourth-moment constant", "c"),
-    **_column("f", Kind.PROPERTY, "noise constant of the upper bound", "f"),
-    **_column("g", Kind.PROPERTY, "noise constant of the lower bound", "g"),
-    **_column("effective_dim", Kind.PROPERTY, "effective dimension", type=int),
-    **_column("weight_head", Kind.PROPERTY, "meta-weight of the leading directions", r"\Xi_\mathrm{head}"),
-    **_column("weight_tail", Kind.PROPERTY, "meta-weight of the other directions", r"\Xi_\mathrm{tail}"),
-    **_column("lambda_1", Kind.PROPERTY, "largest eigenvalue", r"\lambda_1"),
-    **_column("trace", Kind.PROPERTY, "trace", r"\mathrm{tr}\,\Sigma"),
-    **_column("stopping_time", Kind.EXACT, "stopping time", r"t_\epsilon", type=int),
-    **_column("stopping_time_lower", Kind.BOUND, "lower bound on the stopping time", type=int),
-    **_column("stopping_time_upper", Kind.BOUND, "upper bound on the stopping time", type=int),
-    **_column("diverged", Kind.SIMULATED, "trials that overflowed", type=int),
-    **_column("mc_reliable", Kind.REMARK, "simulation reliable", type=bool),
-    **_column("paper_conditions_met", Kind.REMARK, "paper's conditions met", type=bool),
-    **_column("note", Kind.REMARK, "note", type=str),
+    **declared("bayes_error", Kind.EXACT, "Bayes error", r"L^*", with_error=True),
+    **declared("empirical_test_loss", Kind.SIMULATED, "simulated test loss", r"\hat{L}", with_error=True),
+    **declared("exact_test_loss", Kind.EXACT, "exact test loss", "L", with_error=True),
+    **declared("train_loss", Kind.SIMULATED, "training loss on the pool", r"\hat{L}_\mathrm{tr}", with_error=True),
+    **declared("alpha_max", Kind.PROPERTY, "largest step size of the bounds", r"\alpha_\mathrm{max}"),
+    **declared("alpha_stable", Kind.PROPERTY, "largest stable step size", r"\alpha_\mathrm{stable}", with_error=True),
+    **declared("c", Kind.PROPERTY, "fourth-moment constant", "c"),
+    **declared("f", Kind.PROPERTY, "noise constant of the upper bound", "f"),
+    **declared("g", Kind.PROPERTY, "noise constant of the lower bound", "g"),
+    **declared("effective_dim", Kind.PROPERTY, "effective dimension", type=int),
+    **declared("weight_head", Kind.PROPERTY, "meta-weight of the leading directions", r"\Xi_\mathrm{head}"),
+    **declared("weight_tail", Kind.PROPERTY, "meta-weight of the other directions", r"\Xi_\mathrm{tail}"),
+    **declared("lambda_1", Kind.PROPERTY, "largest eigenvalue", r"\lambda_1"),
+    **declared("trace", Kind.PROPERTY, "trace", r"\mathrm{tr}\,\Sigma"),
+    **declared("stopping_time", Kind.EXACT, "stopping time", r"t_\epsilon", type=int),
+    **declared("stopping_time_lower", Kind.BOUND, "lower bound on the stopping time", type=int),
+    **declared("stopping_time_upper", Kind.BOUND, "upper bound on the stopping time", type=int),
+    **declared("diverged", Kind.SIMULATED, "trials that overflowed", type=int),
+    **declared("mc_reliable", Kind.REMARK, "simulation reliable", type=bool),
+    **declared("paper_conditions_met", Kind.REMARK, "paper's conditions met", type=bool),
+    **declared("note", Kind.REMARK, "note", type=str),
 }
 NUMERIC = [
     *(key for key, setting in SETTINGS.items() if setting.numeric),

@@ -1,6 +1,6 @@
 """The names that a figure or a table can show. Nothing heavy is imported here."""
 
-from maml_cli.report.columns import COLUMNS, Column, Kind
+from maml_cli.report.columns import COLUMNS, Column, Kind, declared
 from maml_cli.report.columns import NUMERIC as _NUMERIC_RESULTS
 
 # A family is one quantity as it is known in several ways. These are its columns, by the role that each plays.
@@ -26,17 +26,14 @@ FAMILIES: dict[str, dict[str, str]] = {
 }
 
 
-def _compared(name: str, kind: Kind, label: str, symbol: str) -> dict[str, Column]:
-    error = Column(float, kind, f"standard error of the {label}")
-    return {name: Column(float, kind, label, symbol, f"{name}_se"), f"{name}_se": error}
-
-
 # The columns of a comparison. In comparison.csv, `ratio` is the exact one where there is one.
 COMPARISON_COLUMNS: dict[str, Column] = {
-    **_compared("difference", Kind.SIMULATED, "simulated difference in test loss", r"\Delta\hat{L}"),
-    **_compared("exact_difference", Kind.EXACT, "exact difference in test loss", r"\Delta L"),
-    **_compared("empirical_ratio", Kind.SIMULATED, "simulated ratio of test losses", r"\hat{L}/\hat{L}_0"),
-    **_compared("exact_ratio", Kind.EXACT, "exact ratio of test losses", "L/L_0"),
+    **declared("difference", Kind.SIMULATED, "simulated difference in test loss", r"\Delta\hat{L}", with_error=True),
+    **declared("exact_difference", Kind.EXACT, "exact difference in test loss", r"\Delta L", with_error=True),
+    **declared(
+        "empirical_ratio", Kind.SIMULATED, "simulated ratio of test losses", r"\hat{L}/\hat{L}_0", with_error=True
+    ),
+    **declared("exact_ratio", Kind.EXACT, "exact ratio of test losses", "L/L_0", with_error=True),
 }
 COMPARED = ["ratio", *COMPARISON_COLUMNS]
 NEUTRAL = {"difference": 0.0, "ratio": 1.0}  # what a row gives against itself

@@ -80,9 +80,10 @@ def _refit(loss: Loss, axes: list[Axis], point: Floats, index: int) -> Floats:
     """Go downhill along one axis in half strides."""
     axis = axes[index]
     for step in (-axis.stride / 2, axis.stride / 2):
-        while loss(onward := moved(point, index, np.clip(point[index] + step, axis.low, axis.high))) < loss(point) * (
-            1 - 1e-7
-        ):
+        while True:
+            onward = moved(point, index, np.clip(point[index] + step, axis.low, axis.high))
+            if not loss(onward) < loss(point) * (1 - 1e-7):
+                break
             point = onward
     return point
 
@@ -107,11 +108,11 @@ def _descend(loss: Loss, axes: list[Axis], start: Floats) -> Floats:
         )
         changes[i] = max(abs(down) + abs(up), 1e-9)
     unit = stride / 4 / np.sqrt(changes)
-    found = minimize(
+    descent = minimize(
         lambda scaled: height(start + unit * scaled),
         np.zeros(len(axes)),
         method="L-BFGS-B",
         bounds=list(zip((low - start) / unit, (high - start) / unit, strict=True)),
         options={"eps": 1e-5 * stride / unit, "ftol": _GAIN, "gtol": 1e-6, "maxiter": 60, "maxls": 8},
     )
-    return min(start, np.clip(start + unit * found.x, low, high), key=loss)
+    return min(start, np.clip(start + unit * descent.x, low, high), key=loss)

@@ -63,17 +63,15 @@ def _add_bayes_error(cell: Cell, out: Prediction) -> None:
         out.values["bayes_error"], error = cell.one_test_step.bayes_error(cell.sigma)
         if error:
             out.values["bayes_error_se"] = error
-    elif not coverage.without_test_moments(cell):
+    elif not (reason := coverage.without_test_moments(cell)):
         versions = bayes_error(cell)
         out.values["bayes_error"] = float(versions[0])
         if len(versions) > 1:
             out.values["bayes_error_se"] = float(standard_error(versions))
     elif cell.scoring is Scoring.TEST_TASKS and not cell.trials:
         out.note("The Bayes error comes from the trials here, so it needs trials > 0.")
-    elif cell.scoring is Scoring.SAMPLED_MOMENTS and coverage.without_exact_risk(cell) != coverage.without_test_moments(
-        cell
-    ):
-        out.note(f"No Bayes error or risk is known for {coverage.without_test_moments(cell)}.")
+    elif cell.scoring is Scoring.SAMPLED_MOMENTS and reason != coverage.without_exact_risk(cell):
+        out.note(f"No Bayes error or risk is known for {reason}.")
 
 
 def _is_unstable(cell: Cell, out: Prediction) -> bool:

@@ -26,9 +26,9 @@ def first_crossing(curve: Curve, level: float, first: int, last: int) -> int | N
     sparse = np.rint(np.geomspace(min(_EVERY_STEP_TO, last), last, count)).astype(np.int64)
     steps = np.union1d(dense, sparse[sparse >= first])
     for start in range(0, len(steps), _CHUNK):
-        found = _search(curve, level, steps[max(start - 2, 0) : start + _CHUNK])
-        if found is not None:
-            return found
+        crossing = _search(curve, level, steps[max(start - 2, 0) : start + _CHUNK])
+        if crossing is not None:
+            return crossing
     # A dip may also hide just before the last step, where no later point reveals it.
     return _between(curve, level, steps[-2], steps[-1]) if len(steps) > 1 else None
 
@@ -49,8 +49,8 @@ def _search(curve: Curve, level: float, steps: Ints) -> int | None:
             return (_between(curve, level, steps[i - 1], steps[i]) if i else None) or int(steps[i])
         if 0 < i < len(steps) - 1 and values[i - 1] > value <= values[i + 1]:
             could_dip = 2 * value - max(values[i - 1], values[i + 1]) <= level
-            if could_dip and (found := _between(curve, level, steps[i - 1], steps[i + 1])):
-                return found
+            if could_dip and (crossing := _between(curve, level, steps[i - 1], steps[i + 1])):
+                return crossing
     return None
 
 

@@ -45,7 +45,6 @@ ROWS = {
     "iMAML": Row("learner=imaml", 100, 2, RIDGE),
     "iMAML, 19 rates": Row(f"learner=imaml {RATES}", 24, 1, RIDGE),
     "iMAML, a large rate": Row("learner=imaml beta_tr=10", 30, 1, RIDGE),
-    "iMAML, 19 large rates": Row("learner=imaml beta_tr=linspace(3,30,19)", 24, 1, RIDGE),
     "random features": Row("data=random_features", 100, 1.5),
     "uniform data": Row("data=uniform", 100, 2),
     "Reptile": Row("learner=reptile inner_steps=3", 300, 1),

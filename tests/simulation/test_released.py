@@ -17,7 +17,7 @@ RELEASED = {
     "learner=imaml beta_te=0": ("p58e0402888997976334", [0.22269954134181133]),
     "learner=imaml beta_te=0 beta_tr=0.001 n1=30": ("p059e1948366b9c21e69", [0.1195328089616591]),
     "task_pool=4": ("p8ec32a580f324d9c748", [0.16920847766168937, 0.7822902770945546]),
-    "data=uniform": ("pc5320f1679885881826", [0.1446699554469168]),
+    "data=uniform": ("p35bf5a9ae4f902650a7", [0.1446699554469168]),
     "data=rademacher": ("p6387a26c103f0f73cc5", [0.12791398579551608]),
     "data=random_features input_dim=5": ("p020599de810916d3c7b", [0.07385250176321824, 1.3531870607151352e-06]),
     "data=random_features input_dim=5 beta_te=0": ("p97c67f2e68b17fa370a", [0.08106340207731966]),
