@@ -65,6 +65,9 @@ def _tabular(layout: Layout, choice: FigureChoice) -> str:
                 )
 
     notes = ["Bold: the least test loss."] * bool(winners.any()) + [*map(tex.for_latex, view.remarks)]
+    if view.baseline:
+        baseline = labels.name(view.baseline, list(view.baseline))
+        notes.insert(0, f"The baseline, whose test loss is $L_0$: {tex.for_latex(baseline)}.")
     return _typeset(down, across if pivoted else _Side("", [*map(_heading, ways)], across.place_of), blocks, notes)
 
 
@@ -111,8 +114,6 @@ def _entry(way: Series, cell: int) -> str:
     if not (shown := summary.Rounded.of(mean, error, summary.most_digits(way))):
         text = _number(int(mean) if way.whole and math.isfinite(mean) else mean, way.digits)
         return text and text[:-1] + dagger + "$"
-    if shown.faint:
-        return rf"{_number(mean, shown.power + shown.places + 1)[:-1]} \pm {_number(error, 1)[1:-1]}{dagger}$"
     power = 0 if shown.places >= 0 and (shown.places <= 5 or shown.power >= -3) else shown.power
     pair = r" \pm ".join(f"{value / 10.0**power:.{power + shown.places}f}" for value in (mean, error))
     return rf"$({pair}){{\times}}10^{{{power}}}{dagger}$" if power else f"${pair}{dagger}$"

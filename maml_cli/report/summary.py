@@ -44,23 +44,18 @@ def columns(view: View, quantities: Sequence[str] | None, bounds: bool = True) -
 
 
 class Rounded(NamedTuple):
-    """The decimal places of a value and its error, and the power of ten of the larger.
-
-    A `faint` error lies below those places, and is written by itself, to one digit.
-    """
+    """The decimal places of a value and its error, and the power of ten of the larger."""
 
     places: int
     power: int
-    faint: bool
 
     @classmethod
     def of(cls, mean: float, error: float, most_digits: int) -> "Rounded | None":
-        """Round to the error's second digit, unless that takes too many. None for no error."""
+        """Round to the error's second digit, or to its first if the value would have too many. None for no error."""
         if not (math.isfinite(mean + error) and error > 1e-12 * abs(mean)):
             return None
         power, places = math.floor(math.log10(max(abs(mean), error))), 1 - math.floor(math.log10(error))
-        most = most_digits - 1 - power
-        return cls(min(places, most), power, faint=places - 1 > most)
+        return cls(places - (places + power >= most_digits), power)
 
 
 def most_digits(way: Series) -> int:
@@ -69,12 +64,12 @@ def most_digits(way: Series) -> int:
 
 
 def with_error(mean: float, error: float, digits: int = 4, most: int = 16) -> str:
-    """Return mean ± error, with at `most` so many digits. A mean with no error gets `digits`."""
+    """Return mean ± error, rounded as `Rounded.of` does. A mean with no error gets `digits`."""
     if not (shown := Rounded.of(mean, error, most)):
         return short(mean, digits)
     plain = shown.places >= 0 and (shown.places <= 7 or shown.power >= -1)
     value = f"{mean:.{shown.places}f}" if plain else f"{mean:.{max(1, shown.power + shown.places)}e}"
-    return f"{value} ± {error:{'.0e' if shown.faint else f'.{shown.places}f' if plain else '.1e'}}"
+    return f"{value} ± {error:{f'.{shown.places}f' if plain else '.1e'}}"
 
 
 def _entries(way: Series, shown: np.ndarray) -> list[str]:
@@ -158,7 +153,7 @@ def _footnotes(notes: list[str], shown: np.ndarray, said: set[str]) -> dict[str,
             min(same) if len(set(same)) == 1 else "…" for same in zip(*map(_NUMBER.findall, sentences), strict=True)
         ]
         together[frozenset(rows_with[pattern])].append(
-            "".join(map(str.__add__, pattern, [*values, ""])).replace("=…", "")
+            re.sub(" ?= ?…", "", "".join(map(str.__add__, pattern, [*values, ""])))
         )
     return {" ".join(sentences): set(rows) for rows, sentences in together.items()}
 

@@ -86,5 +86,5 @@ def test_rounding_follows_the_error(mean, error, text):
     assert with_error(mean, error) == text
 
 
-def test_an_error_below_the_last_digit_keeps_its_size():
-    assert with_error(0.05935912, 4.8e-8, most=5) == "0.059359 ± 5e-08"
+def test_a_value_is_never_rounded_more_coarsely_than_its_error():
+    assert with_error(0.05935912, 4.8e-8, most=5) == "5.935912e-02 ± 4.8e-08"
