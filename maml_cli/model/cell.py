@@ -212,8 +212,8 @@ class Cell(Settings):
             revisions["ridge_draw"] = "lazy"
         if self.adapts_in_testing == Ridge() and self.scoring is Scoring.TEST_TASKS and not self.tests_on_rows:
             revisions["test_ridge_draw"] = "lazy"
-        if self.scoring is Scoring.WHOLE_MATRIX:
-            revisions["scoring"] = "whole matrix"
+        if self.space.population and self.scoring is not Scoring.CLOSED_FORM:
+            revisions["scoring"] = "by its own Σ"
         if self.law.revision:
             revisions["draw"] = self.law.revision
         if (basis := basis_of(self.space)) and basis.has_ties:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.model.cell import Cell, Scoring
 from maml_cli.model.directions import listed
+from maml_cli.model.learners import Steps
 from maml_cli.model.own_covariance import OneTestStep
 from maml_cli.model.sampling.errors import VERSIONS, standard_error
 from maml_cli.model.testing import scorer
@@ -105,9 +106,10 @@ class Layout:
         if cell.scoring is Scoring.TEST_TASKS:
             shape = TaskShape.in_testing(cell)
             columns["risk"] = self._losses(Sample(streams.TESTING, TEST_TASKS, shape), points, test_view)
-            bayes = Loss(_TARGET, test_view._replace(sigma=cell.sigma))
-            column = self._column(self.losses[Sample(streams.BAYES, BAYES_TASKS, shape)], bayes)
-            columns["bayes_error"] = np.full(len(points), column)
+            columns["bayes_error"] = self._at_target(shape, test_view._replace(sigma=cell.sigma), len(points))
+            if cell.space.population:  # a task's θ is drawn before its samples, so these are the same tasks
+                still = replace(shape, samples=1, inner=1, outer=1, adaptation=Steps(0))
+                columns["unadapted"] = self._at_target(still, test_view._replace(beta=0.0), len(points))
         elif cell.one_test_step:
             curve = Curve(cell.one_test_step, tuple(self._slots[point] for point in points))
             columns["risk"] = self._column(self.curves, curve, 2 * len(points)) + np.arange(len(points))
@@ -131,6 +133,10 @@ class Layout:
 
     def _losses(self, sample: Sample, points: list[Checkpoint], view: ViewKey) -> Ints:
         return ints(self._column(self.losses[sample], Loss(self._slots[point], view)) for point in points)
+
+    def _at_target(self, shape: TaskShape, view: ViewKey, steps: int) -> Ints:
+        """Return the column of the loss of θ* itself, once for each step."""
+        return np.full(steps, self._column(self.losses[Sample(streams.BAYES, BAYES_TASKS, shape)], Loss(_TARGET, view)))
 
     def _column(self, placed: dict, key: Hashable, width: int = 1) -> int:
         if key not in placed:
@@ -173,11 +179,24 @@ def _values(process: _Process, record: Floats) -> Floats:
     cell, values = process.cell, {measure: record[:, columns] for measure, columns in process.columns.items()}
     if cell.scoring is Scoring.TEST_TASKS:
         values["bayes_error"] += cell.sigma**2 / 2
+    if "unadapted" in values:
+        values["bayes_error"] -= _luck(cell, values["unadapted"])
     if cell.scoring is Scoring.SAMPLED_MOMENTS:
         values["scoring_error"] = _scoring_error(record, process.columns["risk"])
     if process.unknown:
         values["risk"][:] = values["scoring_error"][:] = np.nan
     return np.stack([values[measure] for measure in cell.measures], axis=1)
+
+
+@np.errstate(all="ignore")
+def _luck(cell: Cell, unadapted: Floats) -> Floats:
+    """Return what the sampled tasks added to the Bayes error by lying further from θ* than usual. Its mean is 0.
+
+    Before adapting, their loss has the mean ½ Σ νλ. Adapting leaves about p(λ)² of each direction's part.
+    """
+    space = listed(cell.space)
+    parts, left = space.nu * space.lam, np.fmin(cell.adapts_in_testing.p(space.lam, cell.beta_te) ** 2, 1)
+    return np.nan_to_num(parts**2 @ left / (parts @ parts) * (unadapted - parts.sum() / 2), posinf=0.0)
 
 
 def _scoring_error(record: Floats, columns: Ints) -> Floats:

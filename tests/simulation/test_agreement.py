@@ -155,6 +155,13 @@ def test_one_step_on_dependent_data_matches_sampled_test_tasks(data, tasks, file
         assert abs(sampled.mean() - known[name]) < 4 * error < 0.15 * known[name]
 
 
+def test_the_trials_bayes_error_has_no_bias_from_its_control(files):
+    """A formula that ignores its rate is one step all the same, whose Bayes error is known."""
+    settings = f"data=file data_path={files}/rows_a.npy task_cov=polynomial m=3 T=1 beta_te=0.1 trials=300"
+    known, sampled = row(settings, trials=0), row(settings, test_adaptation="1-0.1*s")
+    assert abs(sampled["bayes_error"] - known["bayes_error"]) < 4 * sampled["bayes_error_se"] < 0.001
+
+
 @pytest.mark.parametrize("input_dim", [2, 20])
 def test_the_errors_of_the_features_moments_are_honest(input_dim):
     """Over 30 feature maps, against 50 times as many inputs. With m = 1, the sampled part is most of the risk."""

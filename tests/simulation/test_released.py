@@ -19,9 +19,12 @@ RELEASED = {
     "task_pool=4": ("p8ec32a580f324d9c748", [0.16920847766168937, 0.7822902770945546]),
     "data=uniform": ("p35bf5a9ae4f902650a7", [0.1446699554469168]),
     "data=rademacher": ("p6387a26c103f0f73cc5", [0.12791398579551608]),
-    "data=random_features input_dim=5": ("p020599de810916d3c7b", [0.07385250176321824, 1.3531870607151352e-06]),
+    "data=random_features input_dim=5": ("p3bd9bc8a7eab95fe41b", [0.07385250176321824, 1.3531870607151352e-06]),
     "data=random_features input_dim=5 beta_te=0": ("p97c67f2e68b17fa370a", [0.08106340207731966]),
-    "data=random_features input_dim=5 inner_steps=2": ("p77b48fad599cc3f2aeb", [0.0694013431437511, 0.570392871347374]),
+    "data=random_features input_dim=5 inner_steps=2": (
+        "paa3d49ec573477b1590",
+        [0.0694013431437511, 0.5669031478168168],
+    ),
 }
 
 

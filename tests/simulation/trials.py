@@ -128,6 +128,11 @@ class Replay:
             tasks = [self.task(streams.BAYES, j, cell.m) for j in range(BAYES_TASKS)]
             misses = [textbook.adapted(self.tests, self.target, x, y, cell.beta_te) - theta for theta, x, y in tasks]
             columns["bayes_error"] = self._distance(misses) + cell.sigma**2 / 2
+            if cell.space.population:
+                left = np.diag(textbook.jacobian(self.tests, np.diag(np.sqrt(cell.d * self.lam)), cell.beta_te)) ** 2
+                usual = np.trace(self.spread.T @ self.covariance @ self.spread) / 2
+                share = np.average(np.minimum(left, 1), weights=(listed(cell.space).nu * self.lam) ** 2)
+                columns["bayes_error"] -= share * (self._distance([theta - self.target for theta, *_ in tasks]) - usual)
         elif cell.scoring is Scoring.WHOLE_MATRIX and cell.data == "random_features":
             columns["risk"] = cell.one_test_step.risks(errors)[0]
         elif cell.scoring is Scoring.WHOLE_MATRIX:
