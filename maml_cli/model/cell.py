@@ -16,7 +16,7 @@ from maml_cli.model.basis import basis_of, whole_task_covariance
 from maml_cli.model.declaration import NO_NEUTRAL, Stage
 from maml_cli.model.directions import directions
 from maml_cli.model.laws import LAWS, Dependent, Independent, Law
-from maml_cli.model.learners import ADAPTATIONS, LEARNERS, Adaptation, Formula, Learner, Ridge
+from maml_cli.model.learners import ADAPTATIONS, LEARNERS, Adaptation, Formula, Learner
 from maml_cli.model.optimisers import ITERATES, SOLVERS, Iterate, Schedule, Solver
 from maml_cli.model.own_covariance import OneTestStep
 from maml_cli.model.sampling import limits
@@ -208,10 +208,10 @@ class Cell(Settings):
         revisions: dict[str, Any] = {}
         if self.scoring is Scoring.SAMPLED_MOMENTS:
             revisions["moment_samples"] = self.moment_samples
-        if self.adapts_in_training == Ridge() and not self.trains_on_rows:
-            revisions["ridge_draw"] = "lazy"
-        if self.adapts_in_testing == Ridge() and self.scoring is Scoring.TEST_TASKS and not self.tests_on_rows:
-            revisions["test_ridge_draw"] = "lazy"
+        lazy = [self.adapts_in_training] * (not self.trains_on_rows)
+        lazy += [self.adapts_in_testing] * (self.scoring is Scoring.TEST_TASKS and not self.tests_on_rows)
+        if any(adaptation.degree(1.0) > 5 for adaptation in lazy):
+            revisions["many_products"] = "kept orthogonal"
         if self.space.population and self.scoring is not Scoring.CLOSED_FORM:
             revisions["scoring"] = "by its own Σ"
         if self.law.revision:

@@ -22,6 +22,8 @@ from maml_cli.simulation.views import View, Views
 
 adapt, displace = method("adapt"), method("displace")
 
+_ROUNDING = 1e-14
+
 
 class GradientSteps(NamedTuple):
     """φ ← φ − β ∇ℓ(φ), `steps` times from φ = ω."""
@@ -70,7 +72,8 @@ def _solve_ridge(solver: ConjugateGradients, data: Data, u: Floats, view: View, 
         search[i], image[i], move[i] = residual[i], root[i] * residual[i], 0.0
         square += residual[i] * residual[i]
         size += u[i] * u[i]
-    enough = solver.tolerance**2 * max(square, keep * size / view.lam[0])
+    tolerance = max(solver.tolerance / max(view.beta * view.lam[0], 1.0), _ROUNDING)  # φ − θ shrinks as 1/β
+    enough = tolerance**2 * max(square, keep * size / view.lam[0])
     while (1 - last_step) ** 2 * square > enough and square > 1e-300:
         product(data, image, 0.0, 0.0, view.beta, root)
         curvature = 0.0
@@ -165,6 +168,6 @@ def new_adaptation(shape: TaskShape, slots: int, views: Views) -> Adaptation:
     if isinstance(shape.adaptation, learners.Steps):
         return GradientSteps(shape.adaptation.count, zeros(2, width))
     if isinstance(shape.adaptation, learners.Ridge):
-        return ConjugateGradients(1e-14 if shape.explicit else learners.RIDGE_TOLERANCE, zeros(4, width))
+        return ConjugateGradients(_ROUNDING if shape.explicit else learners.RIDGE_TOLERANCE, zeros(4, width))
     vectors, q = zeros(slots, len(views.spaces.lam), rank, padded(rank)), zeros(slots, len(views.space), rank)
     return Spectral(vectors, q, zeros(rank), zeros(padded(rank)))

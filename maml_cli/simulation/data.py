@@ -21,6 +21,8 @@ from maml_cli.simulation.vectors import add, dot, dots, multiply, padded, throug
 
 restart, product = method("restart"), method("product")
 
+_FEW_VECTORS = 11  # as for five inner steps; so many stay orthogonal to 1e-8 without watching their growth
+
 
 class Wishart(NamedTuple):
     """Gaussian data in O(d), by Bartlett's decomposition in a basis that the products choose.
@@ -45,12 +47,13 @@ class Wishart(NamedTuple):
     mix: Floats
     work: Floats  # r_j · v, then l_j · v
     held: Ints
+    growth: Floats  # the square of the most by which rounding errors have grown in the r
     rng: np.random.Generator
     ahead: int  # the z and χ that are drawn with the task; later ones are drawn when a run first needs them
     drawn: Ints
 
     def restart(self) -> None:
-        self.held[0] = 0
+        self.held[0], self.growth[0] = 0, 1.0
 
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         u[self.d] = noise
@@ -127,10 +130,12 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
         r[i] = part
         rr += part * part
         rz += part * z[i]
+    before = -1.0  # ‖r‖² ahead of a second round
     for j in range(1, 2 * k):
-        # A second round, only after heavy cancellation, removes what rounding left inside the span.
-        if j == k and rr > 1e-4 * inside:
-            break
+        if j == k:  # a second round, only after heavy cancellation, removes what rounding left inside the span
+            if rr > 1e-4 * inside:
+                break
+            before = rr
         place = j if j < k else j - k
         other = data.parts[place]
         share = (along[j] if j < k else dot(other, r)) * data.inverses[place]
@@ -143,12 +148,37 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
             r[i] = part
             rr += part * part
             rz += part * z[i]
+    if len(data.chi) > _FEW_VECTORS and rr > 1e-24 * inside:
+        removed = inside if before < 0 else before - rr
+        if _take_more_rounds(r, data.parts[:k], data.inverses, data.growth, removed / rr):
+            rr, rz = dot(r, r), dot(r, z)
     # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
     if rr < 1e-24 * inside or rr < 1e-300:
         return False
     load, inverse = data.chi[k] * math.sqrt(rr), 1.0 / rr
     data.work[1, k], data.inverses[k], data.mix[k, k] = load, inverse, (load - rz) * inverse
     return True
+
+
+@called
+def _take_more_rounds(r: Floats, parts: Floats, inverses: Floats, growth: Floats, magnified: float) -> bool:
+    """Go on removing the span from r until that is safe, and say whether it took another round.
+
+    A round passes the errors of the earlier r on to this one, with their squares `magnified` by ‖what it
+    removed‖²/‖r‖². Over many vectors those factors would multiply up until nothing is orthogonal.
+    """
+    keep_apart()
+    took_any = False
+    while growth[0] * magnified > 1e12:
+        removed, took_any = 0.0, True
+        for j in range(len(parts)):
+            overlap = dot(parts[j], r)
+            add(r, -(overlap * inverses[j]), parts[j])
+            removed += overlap * (overlap * inverses[j])
+        magnified = removed / dot(r, r)
+    if magnified > 1:
+        growth[0] *= magnified
+    return took_any
 
 
 def wishart(rng: np.random.Generator, d: int, n: int, products: int, certain: bool = True) -> Wishart:
@@ -164,6 +194,7 @@ def wishart(rng: np.random.Generator, d: int, n: int, products: int, certain: bo
         mix=zeros(most + 1, most),
         work=zeros(2, most),
         held=zeros(1).view(np.int64),
+        growth=np.ones(1),
         rng=rng,
         ahead=most * certain,
         drawn=zeros(1).view(np.int64),

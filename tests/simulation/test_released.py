@@ -15,7 +15,7 @@ RELEASED = {
     "learner=fomaml": ("pcbd4cf33f89fb9e5288", [0.10570719864257469]),
     "inner_steps=3 beta_te=0": ("p8a86e06301d60728e34", [0.43443703843006876]),
     "learner=imaml beta_te=0": ("p58e0402888997976334", [0.22269954134181133]),
-    "learner=imaml beta_te=0 beta_tr=0.001 n1=30": ("p059e1948366b9c21e69", [0.1195328089616591]),
+    "learner=imaml beta_te=0 beta_tr=0.001 n1=30": ("pde50a2dcc1a069e4075", [0.1195328089616591]),
     "task_pool=4": ("p8ec32a580f324d9c748", [0.16920847766168937, 0.7822902770945546]),
     "data=uniform": ("p35bf5a9ae4f902650a7", [0.1446699554469168]),
     "data=rademacher": ("p6387a26c103f0f73cc5", [0.12791398579551608]),

@@ -12,7 +12,7 @@ from maml_cli.simulation.data import draw_wishart, wishart
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.vectors import padded
 from maml_cli.simulation.views import ViewKey, new_spaces, new_views, view_of
-from tests.support import cell
+from tests.support import cell, row
 
 
 def apply(data, v):
@@ -61,3 +61,18 @@ def test_ridge_is_solved_for_the_matrix_that_is_revealed(overrides):
         step = -chosen.beta_tr * gram[:d]
         expected = np.sqrt(lam) * np.linalg.solve(np.eye(d) - step[:, :d], step @ np.append(error, -1))
         assert np.linalg.norm(move[:d] - expected) < 1e-7 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "learner=imaml d=100 n1=400 beta_tr=1000 T=10",
+        "learner=imaml d=20 n1=200 beta_tr=1e8 alpha=1e13 sigma=0 T=30",
+        "inner_steps=40 d=100 n1=300 spectrum=isotropic beta_tr=40 T=50",
+    ],
+)
+def test_very_many_products_still_give_the_exact_risk(overrides):
+    result = row(f"beta_te=0 trials=30 moment_samples=512 {overrides}")
+    assert not cell(overrides).trains_on_rows
+    error = np.hypot(result["empirical_risk_se"], result["exact_risk_se"])
+    assert abs(result["empirical_risk"] - result["exact_risk"]) < 4 * error < 0.2 * result["exact_risk"]
