@@ -1,6 +1,6 @@
 """A set of samples, which a learner touches only through products with W = AᵀA.
 
-A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. Both kinds of data offer
+A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. All kinds of data offer
 
     restart(data)        the same random numbers, for another run
     product(data, u, noise, keep, factor, scale)
@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maml_cli.arrays import Floats, Ints, zeros
-from maml_cli.compiling import called, inlined, keep_apart, method
+from maml_cli.compiling import inlined, method
 from maml_cli.simulation.streams import fill_normal
 from maml_cli.simulation.vectors import add, dot, dots, multiply, padded, through_rows
 
-restart, product = method("restart"), method("product")
+draw, restart, product = method("draw"), method("restart"), method("product")
 
 _FEW_VECTORS = 11  # as for five inner steps; so many stay orthogonal to 1e-8 without watching their growth
 
@@ -47,20 +47,18 @@ class Wishart(NamedTuple):
     mix: Floats
     work: Floats  # r_j · v, then l_j · v
     held: Ints
-    growth: Floats  # the square of the most by which rounding errors have grown in the r
-    rng: np.random.Generator
-    ahead: int  # the z and χ that are drawn with the task; later ones are drawn when a run first needs them
-    drawn: Ints
+    growth: Floats | None  # the square of the most by which rounding errors have grown in the r, if they are many
+
+    def draw(self, rng: np.random.Generator) -> None:
+        _draw(self, rng, 0, len(self.chi))
 
     def restart(self) -> None:
-        self.held[0], self.growth[0] = 0, 1.0
+        self.held[0] = 0
 
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         u[self.d] = noise
         along, loads, mix = self.work[0], self.work[1], self.mix
         held = self.held[0]
-        if self.drawn[0] == held < len(self.chi):
-            _draw(self, held + 1)
         next_normal = self.normals[min(held, len(self.chi) - 1)]
         for j in range(held):
             r, z = self.parts[j], self.normals[j]
@@ -95,25 +93,11 @@ class Wishart(NamedTuple):
 
 
 @inlined
-def draw_wishart(data: Wishart) -> None:
-    """Begin another task's data."""
-    data.drawn[0] = 0
-    _draw(data, data.ahead)
-
-
-@inlined
-def _draw(data: Wishart, end: int) -> None:
-    start, data.drawn[0] = data.drawn[0], end
-    _fill(data.rng, data.normals[start:end], data.chi[start:end], data.d + 1, data.n - start)
-
-
-@called
-def _fill(rng: np.random.Generator, normals: Floats, chi: Floats, length: int, degrees: float) -> None:
-    keep_apart()
-    for j in range(len(chi)):
-        fill_normal(rng, normals[j], length)
-    for j in range(len(chi)):
-        chi[j] = math.sqrt(2.0 * rng.standard_gamma((degrees - j) / 2.0))
+def _draw(data: Wishart, rng: np.random.Generator, start: int, end: int) -> None:
+    for j in range(start, end):
+        fill_normal(rng, data.normals[j], data.d + 1)
+    for j in range(start, end):
+        data.chi[j] = math.sqrt(2.0 * rng.standard_gamma((data.n - j) / 2.0))
 
 
 @inlined
@@ -148,10 +132,9 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
             r[i] = part
             rr += part * part
             rz += part * z[i]
-    if len(data.chi) > _FEW_VECTORS and rr > 1e-24 * inside:
-        removed = inside if before < 0 else before - rr
-        if _take_more_rounds(r, data.parts[:k], data.inverses, data.growth, removed / rr):
-            rr, rz = dot(r, r), dot(r, z)
+    removed = inside if before < 0 else before - rr
+    if _take_more_rounds(r, data.parts[:k], data.inverses, data.growth, removed / rr if rr > 1e-24 * inside else 0.0):
+        rr, rz = dot(r, r), dot(r, z)
     # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
     if rr < 1e-24 * inside or rr < 1e-300:
         return False
@@ -160,14 +143,17 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
     return True
 
 
-@called
-def _take_more_rounds(r: Floats, parts: Floats, inverses: Floats, growth: Floats, magnified: float) -> bool:
+@inlined
+def _take_more_rounds(r: Floats, parts: Floats, inverses: Floats, growth: Floats | None, magnified: float) -> bool:
     """Go on removing the span from r until that is safe, and say whether it took another round.
 
     A round passes the errors of the earlier r on to this one, with their squares `magnified` by ‖what it
     removed‖²/‖r‖². Over many vectors those factors would multiply up until nothing is orthogonal.
     """
-    keep_apart()
+    if growth is None:
+        return False
+    if not len(parts):
+        growth[0] = 1.0
     took_any = False
     while growth[0] * magnified > 1e12:
         removed, took_any = 0.0, True
@@ -181,8 +167,8 @@ def _take_more_rounds(r: Floats, parts: Floats, inverses: Floats, growth: Floats
     return took_any
 
 
-def wishart(rng: np.random.Generator, d: int, n: int, products: int, certain: bool = True) -> Wishart:
-    """Return room for Gaussian data of n samples that will meet so many products, or unless `certain`, fewer."""
+def wishart(d: int, n: int, products: int) -> Wishart:
+    """Return room for Gaussian data of n samples that will meet at most so many products."""
     most = min(products, n, d + 1)
     return Wishart(
         d=d,
@@ -194,11 +180,29 @@ def wishart(rng: np.random.Generator, d: int, n: int, products: int, certain: bo
         mix=zeros(most + 1, most),
         work=zeros(2, most),
         held=zeros(1).view(np.int64),
-        growth=np.ones(1),
-        rng=rng,
-        ahead=most * certain,
-        drawn=zeros(1).view(np.int64),
+        growth=zeros(1) if most > _FEW_VECTORS else None,
     )
+
+
+class OnDemand(NamedTuple):
+    """Such data where the products are not known ahead. Each z and χ is drawn when a run first needs it."""
+
+    data: Wishart
+    rng: np.random.Generator
+    drawn: Ints
+
+    def draw(self, rng: np.random.Generator) -> None:
+        self.drawn[0] = 0
+
+    def restart(self) -> None:
+        restart(self.data)
+
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
+        count = self.drawn[0]
+        if self.data.held[0] == count < len(self.data.chi):
+            _draw(self.data, self.rng, count, count + 1)
+            self.drawn[0] = count + 1
+        product(self.data, u, noise, keep, factor, scale)
 
 
 class Rows(NamedTuple):
@@ -240,4 +244,4 @@ def _take_step(u: Floats, keep: float, step: float, scale: Floats, image: Floats
         u[i] = keep * u[i] + step * scale[i] * image[i]
 
 
-Data = Wishart | Rows | RowsForFour
+Data = Wishart | OnDemand | Rows | RowsForFour

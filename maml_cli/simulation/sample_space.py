@@ -82,7 +82,7 @@ class InSampleSpace(NamedTuple):
 
     def meta_gradient(self, adaptation: Adaptation, task: Task, u: Floats, view: View) -> None:
         rows: Floats = task.rows  # type: ignore[assignment]
-        table, small, d = self.table, self.small, task.inner.d
+        table, small, d = self.table, self.small, task.inner.d  # type: ignore[union-attr]
         if view.new_space:
             _fill_table(self, rows, view.lam, d)
         prepare(self.adaptation.way, self.adaptation.k, view)

@@ -11,7 +11,7 @@ from maml_cli.model.cell import Cell
 from maml_cli.model.learners import Steps
 from maml_cli.simulation import adaptations, tasks
 from maml_cli.simulation.batches import LEG, TaskShape
-from maml_cli.simulation.data import wishart
+from maml_cli.simulation.data import OnDemand, Wishart, wishart
 from maml_cli.simulation.laws import new_sampler
 from maml_cli.simulation.learners import Learner
 from maml_cli.simulation.streams import new_streams
@@ -54,11 +54,13 @@ class Supply:
             )
         else:
             split = shape.inner < shape.samples
-            steps = shape.adaptation.count if isinstance(shape.adaptation, Steps) else 0  # ridge's are not known
+            steps = shape.adaptation.count if isinstance(shape.adaptation, Steps) else 0
             on_inner, on_outer = _products(steps, learner, split)
-            inner = wishart(self.rng, cell.d, shape.inner, on_inner if steps else shape.products, certain=steps > 0)
-            outer = wishart(self.rng, cell.d, shape.outer, on_outer) if split else inner
-            self.tasks = tasks.LazyTasks(self.streams, purpose, zeros(width), inner, outer, split)
+            inner: Wishart | OnDemand = wishart(cell.d, shape.inner, on_inner)
+            if not steps:
+                inner = OnDemand(wishart(cell.d, shape.inner, shape.products), self.rng, np.zeros(1, dtype=np.int64))
+            outer = wishart(cell.d, shape.outer, on_outer) if split else inner
+            self.tasks = tasks.LazyTasks(self.streams, purpose, cell.d, zeros(width), inner, outer, split)
 
     def blocks(self, numbers: Ints) -> Iterator[Ints]:
         """Cut a list of tasks into parts that `load` can take."""

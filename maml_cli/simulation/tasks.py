@@ -6,7 +6,7 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import inlined, method
-from maml_cli.simulation.data import Data, Rows, Wishart, draw_wishart
+from maml_cli.simulation.data import Data, OnDemand, Rows, Wishart, draw
 from maml_cli.simulation.laws import Sampler, draw_rows
 from maml_cli.simulation.streams import Streams, fill_normal, seek
 
@@ -28,17 +28,18 @@ class LazyTasks(NamedTuple):
 
     streams: Streams
     purpose: int
+    d: int
     offset: Floats
-    inner: Wishart
-    outer: Wishart
+    inner: Wishart | OnDemand
+    outer: Wishart | OnDemand
     split: bool
 
     def fetch(self, rng: np.random.Generator, trial: int, number: int) -> Task:
         seek(self.streams, trial, self.purpose, number)
-        fill_normal(rng, self.offset, self.inner.d)
+        fill_normal(rng, self.offset, self.d)
         if self.split:
-            draw_wishart(self.outer)
-        draw_wishart(self.inner)
+            draw(self.outer, rng)
+        draw(self.inner, rng)
         return Task(self.offset, self.inner, self.outer, None, 0)
 
 

@@ -81,8 +81,8 @@ def test_a_wrong_degree_of_freedom_is_caught(tmp_path):
     shutil.copytree(ROOT / "maml_cli", tmp_path / "maml_cli")
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     source = tmp_path / "maml_cli" / "simulation" / "data.py"
-    assert "(degrees - j)" in source.read_text()
-    source.write_text(source.read_text().replace("(degrees - j)", "degrees"))
+    assert "(data.n - j)" in source.read_text()
+    source.write_text(source.read_text().replace("(data.n - j)", "data.n"))
     command(SENSITIVE, "mutant", env={"PYTHONPATH": str(tmp_path)})
     assert errors_off(table("mutant").iloc[0]) > 4
 

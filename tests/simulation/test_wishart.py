@@ -8,29 +8,29 @@ import pytest
 from maml_cli.model.directions import listed
 from maml_cli.simulation import streams
 from maml_cli.simulation.batches import TaskShape
-from maml_cli.simulation.data import draw_wishart, wishart
+from maml_cli.simulation.data import wishart
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.vectors import padded
 from maml_cli.simulation.views import ViewKey, new_spaces, new_views, view_of
 from tests.support import cell, row
 
 
-def apply(data, v):
-    u, ones = np.zeros(padded(data.d)), np.zeros(padded(data.d))
-    u[: data.d], ones[: data.d + 1] = v[:-1], 1
-    data.product(u, v[-1], 0.0, data.n, ones)
-    return u[: data.d + 1]
+def apply(data, v, n):
+    d = len(v) - 1
+    u, ones = np.zeros(padded(d)), np.zeros(padded(d))
+    u[:d], ones[: d + 1] = v[:-1], 1
+    data.product(u, v[-1], 0.0, n, ones)
+    return u[: d + 1]
 
 
-@pytest.mark.parametrize("certain", [True, False])
 @pytest.mark.parametrize(("d", "n"), [(1, 1), (1, 5), (4, 1), (4, 3), (4, 50)])
-def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n, certain):
+def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n):
     rng = np.random.default_rng(0)
-    data = wishart(rng, d, n, products=20, certain=certain)
-    draw_wishart(data)
+    data = wishart(d, n, products=20)
+    data.draw(rng)
     first, second = rng.standard_normal((2, d + 1))
     vectors = [0 * first, first, 0.3 * first, first + 1e-9 * second, second, *np.eye(d + 1)]
-    images = [apply(data, v) for v in vectors]
+    images = [apply(data, v, n) for v in vectors]
     matrix = np.array(images[-d - 1 :])
     np.testing.assert_allclose(matrix, matrix.T, atol=1e-12 * n)
     np.testing.assert_allclose(images, vectors @ matrix, atol=1e-12 * n)
@@ -57,7 +57,7 @@ def test_ridge_is_solved_for_the_matrix_that_is_revealed(overrides):
         supply.adaptation.displace(task, move, view_of(views, 0, -1), 1.0)
         assert task.inner.drawn[0] <= max(d // 2, 4)
         scale = np.append(np.sqrt(lam), 1)
-        gram = scale * np.array([apply(task.inner, v) for v in np.diag(scale)]) / chosen.n1
+        gram = scale * np.array([apply(task.inner, v, 1) for v in np.diag(scale)])
         step = -chosen.beta_tr * gram[:d]
         expected = np.sqrt(lam) * np.linalg.solve(np.eye(d) - step[:, :d], step @ np.append(error, -1))
         assert np.linalg.norm(move[:d] - expected) < 1e-7 * np.linalg.norm(expected)
