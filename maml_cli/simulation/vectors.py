@@ -89,7 +89,6 @@ def project(out: Floats, rows: Floats, u: Floats) -> float:
 def through_rows(out: Floats, rows: Floats, u: Floats) -> None:
     """out ← Σ_j (rows[j] · u) rows[j], five rows at a time, so that their second reading is from cache."""
     keep_apart()
-    clear(out)
     last = len(rows) - 1
     for j in range(0, len(rows), 5):  # past the end, the last row stands in with the factor 0
         a, b, c = rows[j], rows[min(j + 1, last)], rows[min(j + 2, last)]
@@ -104,7 +103,7 @@ def through_rows(out: Floats, rows: Floats, u: Floats) -> None:
         fc, fd = spread(total(fc) if j + 2 <= last else 0.0), spread(total(fd) if j + 3 <= last else 0.0)
         fe = spread(total(fe) if j + 4 <= last else 0.0)
         for i in range(0, len(u), LANES):
-            x = multiply_add(load(b, i), fb, multiply_add(load(a, i), fa, load(out, i)))
+            x = multiply_add(load(b, i), fb, multiply_add(load(a, i), fa, load(out, i) if j else spread(0.0)))
             x = multiply_add(load(d, i), fd, multiply_add(load(c, i), fc, x))
             store(out, i, multiply_add(load(e, i), fe, x))
 
