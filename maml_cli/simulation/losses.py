@@ -32,7 +32,7 @@ class OuterLoss(NamedTuple):
     residuals: Floats
 
     def tally(self, task: Task, u: Floats, view: View, record: Floats, column: int) -> None:
-        rows = task.outer.rows  # type: ignore[union-attr]
+        rows = task.outer.rows  # type: ignore[attr-defined]
         u[self.d] = -view.sigma
         record[column] += project(self.residuals, rows, u) / len(rows)
 

@@ -88,7 +88,7 @@ def _apply_p(
     else:
         for j in range(count, 4):
             clear(four[j])
-        data = RowsForFour(task.inner.d, task.inner.rows, loads, image)  # type: ignore[union-attr]
+        data = RowsForFour(task.inner.d, task.inner.rows, loads, image)  # type: ignore[attr-defined]
         adapt(adaptation, Task(None, data, data, None, 0), four, view, 0.0)
 
 

@@ -82,7 +82,7 @@ class InSampleSpace(NamedTuple):
 
     def meta_gradient(self, adaptation: Adaptation, task: Task, u: Floats, view: View) -> None:
         rows: Floats = task.rows  # type: ignore[assignment]
-        table, small, d = self.table, self.small, task.inner.d  # type: ignore[union-attr]
+        table, small, d = self.table, self.small, task.inner.d  # type: ignore[attr-defined]
         if view.new_space:
             _fill_table(self, rows, view.lam, d)
         prepare(self.adaptation.way, self.adaptation.k, view)
@@ -92,7 +92,7 @@ class InSampleSpace(NamedTuple):
             table[j, _TIMES] = self.along[j]
         clear(small)
         small[_TIMES] = 1.0
-        in_samples = Task(None, self.inner, self.outer, None, 0)  # type: ignore[arg-type]
+        in_samples = Task(None, self.inner, self.outer, None, 0)
         meta_gradient(self.learner, self.adaptation, in_samples, small, view)
         image = self.scaled[0]
         clear(image)

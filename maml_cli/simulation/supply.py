@@ -11,12 +11,12 @@ from maml_cli.model.cell import Cell
 from maml_cli.model.learners import Steps
 from maml_cli.simulation import adaptations, tasks
 from maml_cli.simulation.batches import LEG, TaskShape
-from maml_cli.simulation.data import OnDemand, Wishart, wishart
 from maml_cli.simulation.laws import new_sampler
 from maml_cli.simulation.learners import Learner
 from maml_cli.simulation.streams import new_streams
 from maml_cli.simulation.vectors import in_fours, padded
 from maml_cli.simulation.views import View, Views
+from maml_cli.simulation.wishart import OnDemand, Wishart, wishart
 
 
 @dataclass
@@ -92,7 +92,7 @@ def _products(inner_steps: int, learner: Learner | None, split: bool) -> tuple[i
     """Count the products with the inner and the outer data, by a dry run. Without a learner, tasks only adapt."""
     inner = _Tally()
     outer = _Tally() if split else inner
-    task = tasks.Task(None, inner, outer, None, 0)  # type: ignore[arg-type]
+    task = tasks.Task(None, inner, outer, None, 0)
     steps = adaptations.GradientSteps(inner_steps, zeros(2, 1))
     u, view = zeros(1), View(0, 0, True, zeros(1), zeros(1), 0.0, 0.0)
     if learner is None:

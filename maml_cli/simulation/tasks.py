@@ -6,9 +6,10 @@ import numpy as np
 
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import inlined, method
-from maml_cli.simulation.data import Data, OnDemand, Rows, Wishart, draw
+from maml_cli.simulation.data import Data, Rows
 from maml_cli.simulation.laws import Sampler, draw_rows
 from maml_cli.simulation.streams import Streams, fill_normal, seek
+from maml_cli.simulation.wishart import OnDemand, Wishart, draw
 
 fetch = method("fetch")
 

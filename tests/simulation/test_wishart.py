@@ -8,10 +8,10 @@ import pytest
 from maml_cli.model.directions import listed
 from maml_cli.simulation import streams
 from maml_cli.simulation.batches import TaskShape
-from maml_cli.simulation.data import wishart
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.vectors import padded
 from maml_cli.simulation.views import ViewKey, new_spaces, new_views, view_of
+from maml_cli.simulation.wishart import wishart
 from tests.support import cell, row
 
 

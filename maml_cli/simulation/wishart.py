@@ -1,0 +1,197 @@
+"""Gaussian data (data.py) that is revealed product by product. It also offers `draw(data, rng)`, for the next task."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from maml_cli.arrays import Floats, Ints, zeros
+from maml_cli.compiling import inlined, method
+from maml_cli.simulation.data import product, restart
+from maml_cli.simulation.streams import fill_normal
+from maml_cli.simulation.vectors import add, dot, padded
+
+draw = method("draw")
+
+_FEW_VECTORS = 11  # as for five inner steps; so many stay orthogonal to 1e-8 without watching their growth
+
+
+class Wishart(NamedTuple):
+    """Gaussian data in O(d), by Bartlett's decomposition in a basis that the products choose.
+
+    W = Σ_j l_j l_jᵀ. When a product brings a vector with a part r_k outside the span of
+    r_0 … r_{k−1}, one more l_k is revealed: χ_{n−k} along r_k, nothing along the earlier r, and
+    a standard normal vector z_k in all other directions. The l still hidden are orthogonal to
+    every r, so they add nothing, and the law is exactly that of drawing A.
+
+    An l is never formed. It is held as l_j = z_j + Σ_{i≤j} mix[j, i] r_i, which halves the passes.
+
+    Many products bring vectors that are nearly parallel, so the direction of a late r_k hangs on rounding. The law
+    doesn't, but summing in another order anywhere in training moves a trial's risk, by 1e-7 at ten inner steps.
+    """
+
+    d: int
+    n: float
+    normals: Floats  # z_j
+    chi: Floats
+    parts: Floats  # r_j
+    inverses: Floats  # 1/‖r_j‖²
+    mix: Floats
+    work: Floats  # r_j · v, then l_j · v
+    held: Ints
+    growth: Floats | None  # the square of the most by which rounding errors have grown in the r, if they are many
+
+    def draw(self, rng: np.random.Generator) -> None:
+        _draw(self, rng, 0, len(self.chi))
+
+    def restart(self) -> None:
+        self.held[0] = 0
+
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
+        u[self.d] = noise
+        along, loads, mix = self.work[0], self.work[1], self.mix
+        held = self.held[0]
+        next_normal = self.normals[min(held, len(self.chi) - 1)]
+        for j in range(held):
+            r, z = self.parts[j], self.normals[j]
+            ru = zu = rz = 0.0
+            for i in range(len(u)):
+                ru += r[i] * u[i]
+                zu += z[i] * u[i]
+                rz += r[i] * next_normal[i]
+            along[j], mix[held, j] = ru, -rz * self.inverses[j]
+            for i in range(j + 1):
+                zu += mix[j, i] * along[i]
+            loads[j] = zu
+        if held < len(self.chi) and _reveal(self, u, held):
+            held += 1
+            self.held[0] = held
+
+        step = factor / self.n
+        for j in range(held):  # turn Σ loads[j] l_j into multiples of the r_j and the z_j
+            along[j] = 0.0
+            for i in range(j, held):
+                along[j] += step * loads[i] * mix[i, j]
+        for j in range(0, held, 2):  # with none held, v is 0 and stays so
+            r, z, on_r, on_z = self.parts[j], self.normals[j], along[j], step * loads[j]
+            if j + 1 == held:
+                for i in range(len(u)):
+                    u[i] = keep * u[i] + scale[i] * (on_z * z[i] + on_r * r[i])
+            else:
+                s, y, on_s, on_y = self.parts[j + 1], self.normals[j + 1], along[j + 1], step * loads[j + 1]
+                for i in range(len(u)):
+                    u[i] = keep * u[i] + scale[i] * (on_z * z[i] + on_r * r[i] + on_y * y[i] + on_s * s[i])
+            keep = 1.0
+
+
+@inlined
+def _draw(data: Wishart, rng: np.random.Generator, start: int, end: int) -> None:
+    for j in range(start, end):
+        fill_normal(rng, data.normals[j], data.d + 1)
+    for j in range(start, end):
+        data.chi[j] = math.sqrt(2.0 * rng.standard_gamma((data.n - j) / 2.0))
+
+
+@inlined
+def _reveal(data: Wishart, v: Floats, k: int) -> bool:
+    """Find r_k, the part of v outside the held span, and with it l_k · v. Say whether there is one."""
+    along, r, z = data.work[0], data.parts[k], data.normals[k]
+    inside = 0.0
+    for j in range(k):
+        inside += along[j] * (along[j] * data.inverses[j])
+    first, share = (data.parts[0], along[0] * data.inverses[0]) if k else (z, 0.0)
+    rr = rz = 0.0
+    for i in range(len(r)):
+        part = v[i] - share * first[i]
+        r[i] = part
+        rr += part * part
+        rz += part * z[i]
+    before = -1.0  # ‖r‖² ahead of a second round
+    for j in range(1, 2 * k):
+        if j == k:  # a second round, only after heavy cancellation, removes what rounding left inside the span
+            if rr > 1e-4 * inside:
+                break
+            before = rr
+        place = j if j < k else j - k
+        other = data.parts[place]
+        share = (along[j] if j < k else dot(other, r)) * data.inverses[place]
+        if place < k - 1:  # only a round's last sums are read
+            add(r, -share, other)
+            continue
+        rr = rz = 0.0  # the loop above, in place; one shared with it would not vectorise
+        for i in range(len(r)):
+            part = r[i] - share * other[i]
+            r[i] = part
+            rr += part * part
+            rz += part * z[i]
+    removed = inside if before < 0 else before - rr
+    if _take_more_rounds(r, data.parts[:k], data.inverses, data.growth, removed / rr if rr > 1e-24 * inside else 0.0):
+        rr, rz = dot(r, r), dot(r, z)
+    # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
+    if rr < 1e-24 * inside or rr < 1e-300:
+        return False
+    load, inverse = data.chi[k] * math.sqrt(rr), 1.0 / rr
+    data.work[1, k], data.inverses[k], data.mix[k, k] = load, inverse, (load - rz) * inverse
+    return True
+
+
+@inlined
+def _take_more_rounds(r: Floats, parts: Floats, inverses: Floats, growth: Floats | None, magnified: float) -> bool:
+    """Go on removing the span from r until that is safe, and say whether it took another round.
+
+    A round passes the errors of the earlier r on to this one, with their squares `magnified` by ‖what it
+    removed‖²/‖r‖². Over many vectors those factors would multiply up until nothing is orthogonal.
+    """
+    if growth is None:
+        return False
+    if not len(parts):
+        growth[0] = 1.0
+    took_any = False
+    while growth[0] * magnified > 1e12:
+        removed, took_any = 0.0, True
+        for j in range(len(parts)):
+            overlap = dot(parts[j], r)
+            add(r, -(overlap * inverses[j]), parts[j])
+            removed += overlap * (overlap * inverses[j])
+        magnified = removed / dot(r, r)
+    if magnified > 1:
+        growth[0] *= magnified
+    return took_any
+
+
+def wishart(d: int, n: int, products: int) -> Wishart:
+    """Return room for Gaussian data of n samples that will meet at most so many products."""
+    most = min(products, n, d + 1)
+    return Wishart(
+        d=d,
+        n=float(n),
+        normals=zeros(most, padded(d)),
+        chi=zeros(most),
+        parts=zeros(most, padded(d)),
+        inverses=zeros(most),
+        mix=zeros(most + 1, most),
+        work=zeros(2, most),
+        held=zeros(1).view(np.int64),
+        growth=zeros(1) if most > _FEW_VECTORS else None,
+    )
+
+
+class OnDemand(NamedTuple):
+    """Such data where the products are not known ahead. Each z and χ is drawn when a run first needs it."""
+
+    data: Wishart
+    rng: np.random.Generator
+    drawn: Ints
+
+    def draw(self, rng: np.random.Generator) -> None:
+        self.drawn[0] = 0
+
+    def restart(self) -> None:
+        restart(self.data)
+
+    def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
+        count = self.drawn[0]
+        if self.data.held[0] == count < len(self.data.chi):
+            _draw(self.data, self.rng, count, count + 1)
+            self.drawn[0] = count + 1
+        product(self.data, u, noise, keep, factor, scale)
