@@ -81,7 +81,7 @@ class Moments:
 
             limit = 2(1 + μ) / (the largest eigenvalue of diag(H) + (1 + μ)/(1 − μ) diag(H)⁻¹ (M − diag h²))
 
-        which for plain SGD is 2/(that of diag(h)⁻¹M). A value that the limit is `near` shortens the search.
+        which for plain SGD is 2/(that of diag(h)⁻¹M). Given a value that it is `near`, the search is rougher.
         """
         key = momentum, weight_decay, near
         if key not in self._limits:
