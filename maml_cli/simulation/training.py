@@ -58,22 +58,28 @@ class Leg(NamedTuple):
 
 
 @inlined
-def update(runs: Runs, run: int, gradient: Floats, member: int, step_size: float, start: Floats) -> None:
+def update(runs: Runs, run: int, gradient: Floats, member: int, step_size: float, start: Floats, total: Floats) -> None:
     """Take one task's share of a step. As in torch.optim.SGD, with g the mean of a meta-batch's gradients,
 
         b ← momentum·b + g + weight_decay·ω          ω ← ω − step_size·b
 
-    Since ω₀ = 0, ω is the error less the error at the `start`.
+    Since ω₀ = 0, ω is the error less the error at the `start`. The error that a step begins from is added to `total`.
     """
     error, momentum, decay = runs.error[run], runs.momentum[run], runs.weight_decay[run]
+    share = -(step_size / runs.meta_batch)
+    if member == 0 and not (momentum or decay):  # in one pass, since this is most runs' every step
+        for i in range(len(error)):
+            total[i], error[i] = total[i] + error[i], error[i] + share * gradient[i]
+        return
     if momentum or decay:
         velocity = runs.velocity[run]
         if member == 0:
             for i in range(len(error)):
+                total[i] += error[i]
                 velocity[i] = momentum * velocity[i] + decay * (error[i] - start[i])
                 error[i] -= step_size * velocity[i]
         add(velocity, 1 / runs.meta_batch, gradient)
-    add(error, -(step_size / runs.meta_batch), gradient)
+    add(error, share, gradient)
 
 
 def train(
@@ -118,10 +124,8 @@ def train(
                     continue
                 error = runs.error[run]
                 origin = runs.origin[run] if batch > 1 else error
-                if member == 0:
-                    add(checkpoints.total[run], 1.0, error)
-                    if batch > 1:
-                        assign(origin, 1.0, error)
+                if member == 0 and batch > 1:
+                    assign(origin, 1.0, error)
                 view = view_of(views, runs.view_number[run], last_space)
                 last_space = view.space
                 centre(u, origin, task.offset, spaces, view)
@@ -129,7 +133,8 @@ def train(
                 restart(task.outer)
                 meta_gradient(learner, adaptation, task, u, view)
                 u[runs.d] = 0.0
-                update(runs, run, u, member, leg.step_sizes[run, step - first_step], spaces.start[view.space])
+                step_size, start = leg.step_sizes[run, step - first_step], spaces.start[view.space]
+                update(runs, run, u, member, step_size, start, checkpoints.total[run])
             member += 1
             if member == batch:
                 step, member = step + 1, 0

@@ -31,7 +31,7 @@ PRECISION = 0.003
 @dataclass(frozen=True)
 class Row:
     overrides: str
-    trials: int  # enough for about a second
+    trials: int  # enough for a second or more, so that the theory's fixed cost is a small part
     target: float
     adaptations: tuple[str, ...] = ("steps",)
 
@@ -43,7 +43,7 @@ ROWS = {
     "pool": Row("task_pool=32 T=2000", 300, 2),
     "pool, 19 rates": Row(f"task_pool=32 T=2000 {RATES}", 40, 1.5),
     "iMAML": Row("learner=imaml", 100, 2, RIDGE),
-    "iMAML, 19 rates": Row(f"learner=imaml {RATES}", 24, 1, RIDGE),
+    "iMAML, 19 rates": Row(f"learner=imaml {RATES}", 100, 1, RIDGE),
     "iMAML, a large rate": Row("learner=imaml beta_tr=10", 30, 1, RIDGE),
     "random features": Row("data=random_features", 100, 1.5),
     "uniform data": Row("data=uniform", 100, 2),
