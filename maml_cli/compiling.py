@@ -10,13 +10,10 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 from llvmlite import binding
-from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import NativeValue, intrinsic, overload, register_jitable, register_model, typeof_impl, unbox
-from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -49,29 +46,6 @@ def _forbid_inlining(_typing: Any) -> tuple[Any, Callable[..., None]]:
 
 
 overload(keep_apart, inline="always")(lambda: lambda: _forbid_inlining())
-
-
-class LentGenerator(np.random.Generator):
-    """NumPy's generator, for kernels. numba takes a reference to a plain one, which a kernel would never give back."""
-
-
-class _LentType(numba.types.NumPyRandomGeneratorType):
-    pass
-
-
-_LENT = _LentType("LentGenerator")
-register_model(_LentType)(NumPyRandomGeneratorTypeModel)
-typeof_impl.register(LentGenerator)(lambda *_: _LENT)
-
-
-@unbox(_LentType)
-def _borrow(kind: Any, generator: Any, caller: Any) -> Any:
-    native = cgutils.create_struct_proxy(kind)(caller.context, caller.builder)
-    bits = caller.pyapi.object_getattr_string(generator, "bit_generator")
-    unboxed = caller.unbox(numba.typeof(np.random.SFC64(0)), bits)
-    caller.pyapi.decref(bits)
-    native.bit_generator = unboxed.value
-    return NativeValue(native._getvalue(), is_error=unboxed.is_error)
 
 
 def method(name: str) -> Callable[..., Any]:

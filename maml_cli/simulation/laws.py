@@ -9,8 +9,8 @@ from maml_cli.arrays import Floats, zeros
 from maml_cli.compiling import called, inlined, keep_apart
 from maml_cli.model.cell import Cell
 from maml_cli.model.laws import OwnRows, RandomFeatures
+from maml_cli.simulation.generator import LentGenerator, fill_normal, fill_uniform
 from maml_cli.simulation.lanes import LANES
-from maml_cli.simulation.streams import fill_normal
 from maml_cli.simulation.vectors import assign, multiply, padded
 
 # One compiled function serves every law, so these are numbers and not classes.
@@ -50,7 +50,7 @@ def new_sampler(cell: Cell) -> Sampler:
 
 
 @called
-def draw_rows(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: int) -> None:
+def draw_rows(sampler: Sampler, rng: LentGenerator, rows: Floats, count: int) -> None:
     """Fill the first `count` rows. There must be room for a multiple of four."""
     keep_apart()
     d = sampler.d
@@ -63,7 +63,7 @@ def draw_rows(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: i
         if sampler.law == GAUSSIAN:
             fill_normal(rng, row, d)
         elif sampler.law == UNIFORM:
-            _fill_uniform(rng, row[:d])
+            _fill_uniform_coordinates(rng, row[:d])
         elif sampler.law == RADEMACHER:
             for start in range(0, d, _BITS):
                 bits, signs = int(rng.random() * 2.0**_BITS), row[start : min(start + _BITS, d)]
@@ -75,16 +75,16 @@ def draw_rows(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: i
 
 
 @called
-def _fill_uniform(rng: np.random.Generator, out: Floats) -> None:
+def _fill_uniform_coordinates(rng: LentGenerator, out: Floats) -> None:
     """Cut each of NumPy's 53-bit numbers in two. The midpoints of 2²⁶ cells have the uniform's moments to rounding."""
     keep_apart()
     early, late = out[: (len(out) + 1) // 2], out[(len(out) + 1) // 2 :]
-    for i in range(len(early)):
-        early[i] = rng.random() * _CELLS
+    fill_uniform(rng, early)
     for i in range(len(late)):
-        late[i] = _midpoint((early[i] - np.floor(early[i])) * _CELLS)
+        place = early[i] * _CELLS
+        late[i] = _midpoint((place - np.floor(place)) * _CELLS)
     for i in range(len(early)):
-        early[i] = _midpoint(early[i])
+        early[i] = _midpoint(early[i] * _CELLS)
 
 
 @inlined
@@ -94,7 +94,7 @@ def _midpoint(place: float) -> float:
 
 
 @inlined
-def _draw_features(sampler: Sampler, rng: np.random.Generator, rows: Floats, count: int) -> None:
+def _draw_features(sampler: Sampler, rng: LentGenerator, rows: Floats, count: int) -> None:
     """Make up to four rows relu(F z)/√d, by one matrix product."""
     for j in range(count):
         fill_normal(rng, sampler.inputs[j], sampler.input_dim)

@@ -16,6 +16,7 @@ from maml_cli.model.own_covariance import eigenvectors
 from maml_cli.model.space import Space
 from maml_cli.simulation.adaptations import Adaptation, adapt
 from maml_cli.simulation.data import restart
+from maml_cli.simulation.generator import LentGenerator
 from maml_cli.simulation.tasks import Task, Tasks, fetch
 from maml_cli.simulation.vectors import assign, dot, dots, in_fours, padded, project
 from maml_cli.simulation.views import View, Views, centre, view_of
@@ -120,7 +121,7 @@ class Losses(NamedTuple):
 
 
 def measure(
-    rng: np.random.Generator,
+    rng: LentGenerator,
     trial: int,
     numbers: Ints,
     adaptation: Adaptation,

@@ -16,22 +16,23 @@ from maml_cli.model.directions import listed
 from maml_cli.simulation.adaptations import Adaptation, GradientSteps, adapt
 from maml_cli.simulation.batches import LEG, interpolates_pool
 from maml_cli.simulation.data import RowsForFour
-from maml_cli.simulation.streams import PICKING, Streams, seek
+from maml_cli.simulation.generator import LentGenerator
+from maml_cli.simulation.streams import PICKING, seek
 from maml_cli.simulation.supply import Supply
 from maml_cli.simulation.tasks import ExplicitTasks, ReducedTasks, Task, fetch
 from maml_cli.simulation.vectors import clear, dot, in_fours, padded
 from maml_cli.simulation.views import View, Views, centre, view_of
 
 
-def pick(rng: np.random.Generator, streams: Streams, trial: int, pool: int, start: int, out: Ints) -> None:
+def pick(rng: LentGenerator, key: np.ndarray, trial: int, pool: int, start: int, out: Ints) -> None:
     """A kernel: choose, with replacement, the tasks that a trial visits at the places from `start` on."""
     for j in range(len(out)):
-        seek(streams, trial, PICKING, start + j)
+        seek(rng, key, trial, PICKING, start + j)
         out[j] = int(rng.random() * pool)
 
 
 def reduce(
-    rng: np.random.Generator,
+    rng: LentGenerator,
     trial: int,
     numbers: Ints,
     fetched_by: Ints,
@@ -125,7 +126,7 @@ class ReducedPool:
         self._loads = zeros(4, in_fours(supply.shape.inner)) if isinstance(supply.adaptation, GradientSteps) else None
         self._shared: tuple = ()  # all that the reduced tasks depend on, within a trial
         self._ready, self._reduced = np.zeros((2, shape[0]), dtype=bool)
-        self.rng, self.streams, self.shape, self.blocks = supply.rng, supply.streams, supply.shape, supply.blocks
+        self.rng, self.key, self.shape, self.blocks = supply.rng, supply.key, supply.shape, supply.blocks
         self.views = supply.views._replace(sigma=np.ones_like(supply.views.sigma))  # the labels are scaled already
         self.tasks = ReducedTasks(d, zeros(*shape), zeros(width))
         self._unadapted, self._adapted = zeros(shape[0] * linear, *shape[1:]), self.tasks.rows

@@ -59,7 +59,7 @@ class _Trainer:
         for start in range(0, self._visits, supply.block):
             numbers = np.arange(start, min(start + supply.block, self._visits))
             if self._pool:
-                kernel(pools.pick)(supply.rng, supply.streams, trial, self._pool, start, numbers)
+                kernel(pools.pick)(supply.rng, supply.key, trial, self._pool, start, numbers)
             leg = training.Leg(start, supply.load(trial, numbers, stop), self._steps_of(start, len(numbers)))
             ended = self._train(supply.rng, trials, leg, *self._parts, self._runs, *self._readings, record, stop, steps)
             if steps is not done:

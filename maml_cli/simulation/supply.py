@@ -40,7 +40,7 @@ class Supply:
         self, cell: Cell, shape: TaskShape, purpose: int, views: Views, learner: Learner | None = None, pool: int = 0
     ) -> None:
         self.shape, self.views = shape, views
-        self.rng, self.streams = new_streams(cell.seed)
+        self.rng, self.key = new_streams(cell.seed)
         slots, width = pool or shape.block(len(views.space)), padded(cell.d)
         self.block = LEG if pool or not slots else min(slots, LEG)
         self.adaptation = adaptations.new_adaptation(shape, slots, views)
@@ -50,7 +50,7 @@ class Supply:
             room = zeros(max(slots, 1), width), zeros(max(slots, 1), in_fours(shape.samples), width)
             sizes = shape.samples, shape.inner, shape.outer
             self.tasks = tasks.ExplicitTasks(
-                self.streams, purpose, new_sampler(cell), slots > 0, *room, *sizes, zeros(width)
+                self.key, purpose, new_sampler(cell), slots > 0, *room, *sizes, zeros(width)
             )
         else:
             split = shape.inner < shape.samples
@@ -60,7 +60,7 @@ class Supply:
             if not steps:
                 inner = OnDemand(wishart(cell.d, shape.inner, shape.products), self.rng, np.zeros(1, dtype=np.int64))
             outer = wishart(cell.d, shape.outer, on_outer) if split else inner
-            self.tasks = tasks.LazyTasks(self.streams, purpose, cell.d, zeros(width), inner, outer, split)
+            self.tasks = tasks.LazyTasks(self.key, purpose, cell.d, zeros(width), inner, outer, split)
 
     def blocks(self, numbers: Ints) -> Iterator[Ints]:
         """Cut a list of tasks into parts that `load` can take."""

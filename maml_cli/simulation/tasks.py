@@ -7,8 +7,9 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.data import Data, Rows
+from maml_cli.simulation.generator import LentGenerator, fill_normal
 from maml_cli.simulation.laws import Sampler, draw_rows
-from maml_cli.simulation.streams import Streams, fill_normal, seek
+from maml_cli.simulation.streams import seek
 from maml_cli.simulation.wishart import OnDemand, Wishart, draw
 
 fetch = method("fetch")
@@ -27,7 +28,7 @@ class Task(NamedTuple):
 class LazyTasks(NamedTuple):
     """Gaussian tasks, each drawn in O(d) when it is fetched."""
 
-    streams: Streams
+    key: np.ndarray
     purpose: int
     d: int
     offset: Floats
@@ -35,8 +36,8 @@ class LazyTasks(NamedTuple):
     outer: Wishart | OnDemand
     split: bool
 
-    def fetch(self, rng: np.random.Generator, trial: int, number: int) -> Task:
-        seek(self.streams, trial, self.purpose, number)
+    def fetch(self, rng: LentGenerator, trial: int, number: int) -> Task:
+        seek(rng, self.key, trial, self.purpose, number)
         fill_normal(rng, self.offset, self.d)
         if self.split:
             draw(self.outer, rng)
@@ -47,7 +48,7 @@ class LazyTasks(NamedTuple):
 class ExplicitTasks(NamedTuple):
     """Tasks with all their rows. If they are `stored`, a task is fetched by its slot, and otherwise it is drawn."""
 
-    streams: Streams
+    key: np.ndarray
     purpose: int
     sampler: Sampler
     stored: bool
@@ -58,7 +59,7 @@ class ExplicitTasks(NamedTuple):
     outer_samples: int
     image: Floats
 
-    def fetch(self, rng: np.random.Generator, trial: int, number: int) -> Task:
+    def fetch(self, rng: LentGenerator, trial: int, number: int) -> Task:
         slot = number if self.stored else 0
         if not self.stored:
             _draw(self, rng, trial, number, slot)
@@ -68,13 +69,13 @@ class ExplicitTasks(NamedTuple):
 
 
 @inlined
-def _draw(tasks: ExplicitTasks, rng: np.random.Generator, trial: int, number: int, slot: int) -> None:
-    seek(tasks.streams, trial, tasks.purpose, number)
+def _draw(tasks: ExplicitTasks, rng: LentGenerator, trial: int, number: int, slot: int) -> None:
+    seek(rng, tasks.key, trial, tasks.purpose, number)
     fill_normal(rng, tasks.offsets[slot], tasks.sampler.d)
     draw_rows(tasks.sampler, rng, tasks.rows[slot], tasks.samples)
 
 
-def store(rng: np.random.Generator, trial: int, tasks: ExplicitTasks, numbers: Ints, slots: Ints, stop: Ints) -> None:
+def store(rng: LentGenerator, trial: int, tasks: ExplicitTasks, numbers: Ints, slots: Ints, stop: Ints) -> None:
     """A kernel: draw these tasks into these slots."""
     for j in range(len(numbers)):
         if stop[0]:
@@ -89,7 +90,7 @@ class ReducedTasks(NamedTuple):
     rows: Floats
     image: Floats
 
-    def fetch(self, rng: np.random.Generator, trial: int, number: int) -> Task:
+    def fetch(self, rng: LentGenerator, trial: int, number: int) -> Task:
         data = Rows(self.d, self.rows[number], self.image)
         return Task(None, data, data, None, number)
 

@@ -11,6 +11,7 @@ from maml_cli.model.cell import Cell
 from maml_cli.simulation.adaptations import Adaptation
 from maml_cli.simulation.checkpoints import Checkpoints, Risks, extend_late_means, read, score
 from maml_cli.simulation.data import restart
+from maml_cli.simulation.generator import LentGenerator
 from maml_cli.simulation.learners import Learner, meta_gradient
 from maml_cli.simulation.tasks import Tasks, fetch
 from maml_cli.simulation.vectors import add, assign, clear, ints, padded
@@ -83,7 +84,7 @@ def update(runs: Runs, run: int, gradient: Floats, member: int, step_size: float
 
 
 def train(
-    rng: np.random.Generator,
+    rng: LentGenerator,
     trials: Ints,
     leg: Leg,
     learner: Learner,

@@ -8,7 +8,7 @@ import numpy as np
 from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.data import product, restart
-from maml_cli.simulation.streams import fill_normal
+from maml_cli.simulation.generator import LentGenerator, fill_normal
 from maml_cli.simulation.vectors import add, dot, padded
 
 draw = method("draw")
@@ -41,7 +41,7 @@ class Wishart(NamedTuple):
     held: Ints
     growth: Floats | None  # the square of the most by which rounding errors have grown in the r, if they are many
 
-    def draw(self, rng: np.random.Generator) -> None:
+    def draw(self, rng: LentGenerator) -> None:
         _draw(self, rng, 0, len(self.chi))
 
     def restart(self) -> None:
@@ -85,7 +85,7 @@ class Wishart(NamedTuple):
 
 
 @inlined
-def _draw(data: Wishart, rng: np.random.Generator, start: int, end: int) -> None:
+def _draw(data: Wishart, rng: LentGenerator, start: int, end: int) -> None:
     for j in range(start, end):
         fill_normal(rng, data.normals[j], data.d + 1)
     for j in range(start, end):
@@ -180,10 +180,10 @@ class OnDemand(NamedTuple):
     """Such data where the products are not known ahead. Each z and χ is drawn when a run first needs it."""
 
     data: Wishart
-    rng: np.random.Generator
+    rng: LentGenerator
     drawn: Ints
 
-    def draw(self, rng: np.random.Generator) -> None:
+    def draw(self, rng: LentGenerator) -> None:
         self.drawn[0] = 0
 
     def restart(self) -> None:

@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from maml_cli.simulation.generator import LentGenerator, fill_normal, fill_uniform
 from tests.benchmarks import peers
 from tests.benchmarks.timing import best_of, verdict
 from tests.support import cells, run
@@ -135,13 +136,15 @@ def time_to_an_answer(changes):
 @numba.njit
 def _draw(rng, out, rounds, uniform):
     for _ in range(rounds):
-        for i in range(len(out)):
-            out[i] = rng.random() if uniform else rng.standard_normal()
+        if uniform:
+            fill_uniform(rng, out)
+        else:
+            fill_normal(rng, out, len(out))
 
 
 def floors(changes):
     """Time a step's random numbers by themselves, which is the floor under our time."""
-    (cell,), rng, out = cells(joined(JOB, changes)), np.random.Generator(np.random.SFC64(0)), np.empty(1000)
+    (cell,), rng, out = cells(joined(JOB, changes)), LentGenerator(np.random.SFC64(0)), np.empty(1000)
     normal, uniform = best_of(4, *(partial(_draw, rng, out, 10**5, kind) for kind in (False, True)))
     rows, vector = cell.n1 + cell.n2, cell.d + 1
     print("\nµs to draw a step's random numbers, and nothing else")

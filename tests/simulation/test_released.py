@@ -2,11 +2,12 @@
 
 import sys
 
+import numba
 import numpy as np
 import pytest
 
 from maml_cli import compiling
-from maml_cli.simulation import pools, streams, vectors
+from maml_cli.simulation import generator, pools, streams, vectors
 from tests.simulation.trials import grid, simulate
 
 # The id, and trial 1's measures at T, as they were released.
@@ -35,28 +36,36 @@ def test_released_trials_keep_their_ids_and_their_values(overrides):
     np.testing.assert_allclose(simulate([cell])[0][1, :, -1], values, rtol=1e-12)
 
 
-def test_the_stream_state_is_numpys_own():
-    rng, handle = streams.new_streams(3)
-    with np.errstate(over="ignore"):
-        streams.seek(handle, 1, streams.TRAINING, 2)
-    np.testing.assert_array_equal(rng.bit_generator.state["state"]["state"], handle.state)
+def _fill(rng, normals, uniforms):
+    generator.fill_normal(rng, normals, len(normals))
+    generator.fill_uniform(rng, uniforms)
+
+
+def test_filled_numbers_are_numpys_bit_for_bit():
+    ours, numpys = generator.LentGenerator(np.random.SFC64(5)), np.random.Generator(np.random.SFC64(5))
+    fill = numba.njit(**compiling._OPTIONS)(_fill)
+    for count in (0, 1, 501, 10**6):
+        normals, uniforms = np.zeros((2, count))
+        fill(ours, normals, uniforms)
+        np.testing.assert_array_equal(normals, numpys.standard_normal(count))
+        np.testing.assert_array_equal(uniforms, numpys.random(count))
+    assert np.abs(normals).max() > 4  # from the tail, beyond the ziggurat's layers
+    np.testing.assert_array_equal(generator.words_of(ours), numpys.bit_generator.state["state"]["state"])
 
 
 def test_a_kernel_draws_as_numpy_does_and_lets_go_of_the_generator():
-    rng, handle = streams.new_streams(3)
+    rng, key = streams.new_streams(3)
     compiled, plain, pick = np.zeros(5, dtype=np.int64), np.zeros(5, dtype=np.int64), compiling.kernel(pools.pick)
-    pick(rng, handle, 1, 10**12, 7, compiled)
+    pick(rng, key, 1, 10**12, 7, compiled)
     references = sys.getrefcount(rng)
-    pick(rng, handle, 1, 10**12, 7, compiled)
+    pick(rng, key, 1, 10**12, 7, compiled)
     assert sys.getrefcount(rng) == references
     with np.errstate(over="ignore"):
-        pools.pick(rng, handle, 1, 10**12, 7, plain)
+        pools.pick(rng, key, 1, 10**12, 7, plain)
     np.testing.assert_array_equal(compiled, plain)
 
 
 def test_numba_keeps_a_function_apart_and_counts_no_references_in_it():
-    import numba
-
     project = numba.njit(**compiling._OPTIONS)(vectors.project)
     project(np.zeros(2), np.ones((2, 8)), np.ones(8))
     code = project.inspect_llvm(project.signatures[0])

@@ -14,6 +14,9 @@ from maml_cli.simulation.views import ViewKey, new_spaces, new_views, view_of
 from maml_cli.simulation.wishart import wishart
 from tests.support import cell, row
 
+# In plain Python, NumPy warns when a generator's words wrap round.
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in scalar")
+
 
 def apply(data, v, n):
     d = len(v) - 1
@@ -25,7 +28,7 @@ def apply(data, v, n):
 
 @pytest.mark.parametrize(("d", "n"), [(1, 1), (1, 5), (4, 1), (4, 3), (4, 50)])
 def test_products_come_from_one_symmetric_matrix_of_the_right_rank(d, n):
-    rng = np.random.default_rng(0)
+    rng = streams.new_streams(0)[0]
     data = wishart(d, n, products=20)
     data.draw(rng)
     first, second = rng.standard_normal((2, d + 1))
@@ -51,8 +54,7 @@ def test_ridge_is_solved_for_the_matrix_that_is_revealed(overrides):
     views = new_views(new_spaces(chosen, [chosen.space], False), [ViewKey(0, chosen.beta_tr, 1.0)])
     supply = Supply(chosen, shape, streams.TESTING, views)
     for number in range(5):
-        with np.errstate(over="ignore"):
-            task = supply.tasks.fetch(supply.rng, 0, number)
+        task = supply.tasks.fetch(supply.rng, 0, number)
         error, move = task.offset[:d].copy(), task.offset * views.spaces.root[0]
         supply.adaptation.displace(task, move, view_of(views, 0, -1), 1.0)
         assert task.inner.drawn[0] <= max(d // 2, 4)

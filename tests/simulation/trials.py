@@ -46,7 +46,7 @@ class Replay:
 
     def __init__(self, cell):
         self.cell, space = cell, listed(cell.space)
-        self.rng, self.streams = streams.new_streams(cell.seed)
+        self.rng, self.key = streams.new_streams(cell.seed)
         self.lam, population = space.lam, cell.space.population
         axes = basis_of(cell.space).vectors if population else np.eye(cell.d)
         self.target, self.covariance = axes @ space.w, population.second_moment() if population else np.diag(space.lam)
@@ -60,7 +60,7 @@ class Replay:
 
     def _seek(self, purpose, index):
         with np.errstate(over="ignore"):
-            streams.seek(self.streams, 0, purpose, index)
+            streams.seek(self.rng, self.key, 0, purpose, index)
 
     def _sample(self):
         cell, rng = self.cell, self.rng
