@@ -9,13 +9,14 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from maml_cli.arrays import Floats
 
 LANES = 8
+WIDE = bool(binding.get_host_cpu_features().get("avx512f"))  # whether a register holds them all
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
