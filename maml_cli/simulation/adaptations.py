@@ -89,13 +89,12 @@ def _solve_ridge(solver: ConjugateGradients, data: Data, u: Floats, view: View, 
         last_step = length if shortest > 0.5 else 0.0
         previous, square = square, 0.0
         for i in range(len(u)):
-            residual[i] -= length * (search[i] + image[i])
+            move[i], residual[i] = move[i] + length * search[i], residual[i] - length * (search[i] + image[i])
             square += residual[i] * residual[i]
-        turn = square / previous
+        turn = min(square / previous, 1e300)  # a bare quotient would be compiled into the loop
         for i in range(len(u)):
-            move[i] += length * search[i]
-            search[i] = residual[i] + turn * search[i]
-            image[i] = root[i] * search[i]
+            direction = residual[i] + turn * search[i]
+            search[i], image[i] = direction, root[i] * direction
     overflow = 0.0 * square
     for i in range(len(u)):
         u[i] = keep * u[i] + root[i] * (move[i] + last_step * residual[i]) + overflow

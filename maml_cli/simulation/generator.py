@@ -97,16 +97,27 @@ def fill_uniform(rng: LentGenerator, out: Floats) -> None:
 
 @called
 def fill_normal(rng: LentGenerator, out: Floats, count: int) -> None:
-    """As rng.standard_normal(out=out[:count]). From the lowest up, 8 bits pick a layer, 1 the sign and 52 the size."""
+    """As rng.standard_normal(out=out[:count])."""
     keep_apart()
+    done = _fill_easy_normals(rng, out[:count])
+    while done < count:
+        out[done] = rng.standard_normal()
+        done += 1 + _fill_easy_normals(rng, out[done + 1 : count])
+
+
+@inlined
+def _fill_easy_normals(rng: LentGenerator, out: Floats) -> int:
+    """Fill up to the first normal that is not well inside its layer of the ziggurat, and return their count.
+
+    From the lowest up, 8 bits pick the layer, 1 the sign and 52 the size.
+    """
     state = _get_state(rng)
-    for i in range(count):
+    for i in range(len(out)):
         bits, after = _step(state)
         size = bits >> Word(9) & Word(2**52 - 1)
-        if size < ki_double[bits & Word(255)]:  # well inside its layer
-            out[i], state = np.int64(size) * _SIGNED_WIDTHS[bits & Word(511)], after
-        else:
+        if size >= ki_double[bits & Word(255)]:
             set_state(rng, state)
-            out[i] = rng.standard_normal()
-            state = _get_state(rng)
+            return i
+        out[i], state = np.int64(size) * _SIGNED_WIDTHS[bits & Word(511)], after
     set_state(rng, state)
+    return len(out)

@@ -201,7 +201,8 @@ def _luck(cell: Cell, unadapted: Floats) -> Floats:
 
 def _scoring_error(record: Floats, columns: Ints) -> Floats:
     # The spare column keeps NumPy from summing a lone risk's versions in another order.
-    versions = np.array([np.append(record[:, columns + version], 0.0) for version in range(VERSIONS)])
+    versions = np.zeros((VERSIONS, len(record) * len(columns) + 1))
+    versions[:, :-1] = record[:, columns[:, None] + np.arange(VERSIONS)].reshape(-1, VERSIONS).T
     with np.errstate(all="ignore"):
         errors = standard_error(versions)
     errors = np.where(versions[0] == 0, 0.0, np.where(np.isnan(errors), np.inf, errors))

@@ -9,7 +9,7 @@ from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.data import product, restart
 from maml_cli.simulation.generator import LentGenerator, fill_normal
-from maml_cli.simulation.vectors import add, dot, padded
+from maml_cli.simulation.vectors import add, add_rows, assign, dot, padded, project
 
 draw = method("draw")
 
@@ -37,7 +37,7 @@ class Wishart(NamedTuple):
     parts: Floats  # r_j
     inverses: Floats  # 1/‖r_j‖²
     mix: Floats
-    work: Floats  # r_j · v, then l_j · v
+    work: Floats  # r_j · v, then l_j · v, then the shares of a round
     held: Ints
     growth: Floats | None  # the square of the most by which rounding errors have grown in the r, if they are many
 
@@ -63,7 +63,7 @@ class Wishart(NamedTuple):
             for i in range(j + 1):
                 zu += mix[j, i] * along[i]
             loads[j] = zu
-        if held < len(self.chi) and _reveal(self, u, held):
+        if held < len(self.chi) and _reveal(self, u, held, self.growth):
             held += 1
             self.held[0] = held
 
@@ -93,12 +93,30 @@ def _draw(data: Wishart, rng: LentGenerator, start: int, end: int) -> None:
 
 
 @inlined
-def _reveal(data: Wishart, v: Floats, k: int) -> bool:
+def _reveal(data: Wishart, v: Floats, k: int, growth: Floats | None) -> bool:
     """Find r_k, the part of v outside the held span, and with it l_k · v. Say whether there is one."""
-    along, r, z = data.work[0], data.parts[k], data.normals[k]
-    inside = 0.0
+    along, inside = data.work[0], 0.0
     for j in range(k):
         inside += along[j] * (along[j] * data.inverses[j])
+    if growth is None:
+        rr, rz = _remove_few(data, v, k, inside)
+    else:
+        rr, rz = _remove_many(data, v, k, inside, growth)
+    # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
+    if rr < 1e-24 * inside or rr < 1e-300:
+        return False
+    load, inverse = data.chi[k] * math.sqrt(rr), 1.0 / rr
+    data.work[1, k], data.inverses[k], data.mix[k, k] = load, inverse, (load - rz) * inverse
+    return True
+
+
+@inlined
+def _remove_few(data: Wishart, v: Floats, k: int, inside: float) -> tuple[float, float]:
+    """Set r_k by Gram–Schmidt, and return r_k · r_k and r_k · z_k. `inside` is the square of what v loses.
+
+    A second round, only after heavy cancellation, removes what rounding left inside the span.
+    """
+    along, r, z = data.work[0], data.parts[k], data.normals[k]
     first, share = (data.parts[0], along[0] * data.inverses[0]) if k else (z, 0.0)
     rr = rz = 0.0
     for i in range(len(r)):
@@ -106,12 +124,9 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
         r[i] = part
         rr += part * part
         rz += part * z[i]
-    before = -1.0  # ‖r‖² ahead of a second round
     for j in range(1, 2 * k):
-        if j == k:  # a second round, only after heavy cancellation, removes what rounding left inside the span
-            if rr > 1e-4 * inside:
-                break
-            before = rr
+        if j == k and rr > 1e-4 * inside:
+            break
         place = j if j < k else j - k
         other = data.parts[place]
         share = (along[j] if j < k else dot(other, r)) * data.inverses[place]
@@ -124,39 +139,33 @@ def _reveal(data: Wishart, v: Floats, k: int) -> bool:
             r[i] = part
             rr += part * part
             rz += part * z[i]
-    removed = inside if before < 0 else before - rr
-    if _take_more_rounds(r, data.parts[:k], data.inverses, data.growth, removed / rr if rr > 1e-24 * inside else 0.0):
-        rr, rz = dot(r, r), dot(r, z)
-    # Rounding error, once normalised, would give the wrong law. An overflow passes, and spreads.
-    if rr < 1e-24 * inside or rr < 1e-300:
-        return False
-    load, inverse = data.chi[k] * math.sqrt(rr), 1.0 / rr
-    data.work[1, k], data.inverses[k], data.mix[k, k] = load, inverse, (load - rz) * inverse
-    return True
+    return rr, rz
 
 
 @inlined
-def _take_more_rounds(r: Floats, parts: Floats, inverses: Floats, growth: Floats | None, magnified: float) -> bool:
-    """Go on removing the span from r until that is safe, and say whether it took another round.
+def _remove_many(data: Wishart, v: Floats, k: int, inside: float, growth: Floats) -> tuple[float, float]:
+    """Do the same in as many rounds as are safe.
 
-    A round passes the errors of the earlier r on to this one, with their squares `magnified` by ‖what it
+    A round passes the errors of the earlier r on to this one, with their squares magnified by ‖what it
     removed‖²/‖r‖². Over many vectors those factors would multiply up until nothing is orthogonal.
     """
-    if growth is None:
-        return False
-    if not len(parts):
-        growth[0] = 1.0
-    took_any = False
-    while growth[0] * magnified > 1e12:
-        removed, took_any = 0.0, True
-        for j in range(len(parts)):
-            overlap = dot(parts[j], r)
-            add(r, -(overlap * inverses[j]), parts[j])
-            removed += overlap * (overlap * inverses[j])
-        magnified = removed / dot(r, r)
-    if magnified > 1:
-        growth[0] *= magnified
-    return took_any
+    r, z, shares = data.parts[k], data.normals[k], data.work[2]
+    assign(r, 1.0, v)
+    assign(shares[:k], 1.0, data.work[0])
+    while True:
+        removed = rr = rz = 0.0
+        for j in range(k):
+            removed += shares[j] * (shares[j] * data.inverses[j])
+            shares[j] *= -data.inverses[j]
+        add_rows(r, shares, data.parts[:k])
+        for i in range(len(r)):
+            rr += r[i] * r[i]
+            rz += r[i] * z[i]
+        grown = growth[0] * max(removed / rr if rr > 1e-24 * inside else 0.0, 1.0) if k else 1.0
+        if not grown > 1e12:
+            growth[0] = grown
+            return rr, rz
+        project(shares, data.parts[:k], r)
 
 
 def wishart(d: int, n: int, products: int) -> Wishart:
@@ -170,7 +179,7 @@ def wishart(d: int, n: int, products: int) -> Wishart:
         parts=zeros(most, padded(d)),
         inverses=zeros(most),
         mix=zeros(most + 1, most),
-        work=zeros(2, most),
+        work=zeros(3, most),
         held=zeros(1).view(np.int64),
         growth=zeros(1) if most > _FEW_VECTORS else None,
     )
