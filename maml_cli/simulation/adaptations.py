@@ -15,7 +15,7 @@ from maml_cli.arrays import Floats, Ints, zeros
 from maml_cli.compiling import inlined, method
 from maml_cli.model import learners
 from maml_cli.simulation.batches import TaskShape
-from maml_cli.simulation.data import Data, Rows, product
+from maml_cli.simulation.data import Data, Rows, neglect, product
 from maml_cli.simulation.tasks import ExplicitTasks, Task
 from maml_cli.simulation.vectors import add, add_rows, assign, clear, padded, project
 from maml_cli.simulation.views import View, Views
@@ -67,13 +67,15 @@ def _solve_ridge(solver: ConjugateGradients, data: Data, u: Floats, view: View, 
     root, residual, search, image, move = view.root, solver.work[0], solver.work[1], solver.work[2], solver.work[3]
     assign(residual, 1.0, u)
     product(data, residual, -sigma, 0.0, -view.beta, root)
-    square, size, last_step, shortest = 0.0, 0.0, 0.0, 1.0
+    square, size, trace, last_step, shortest = 0.0, 0.0, 0.0, 0.0, 1.0
     for i in range(len(u)):
         search[i], image[i], move[i] = residual[i], root[i] * residual[i], 0.0
         square += residual[i] * residual[i]
         size += u[i] * u[i]
+        trace += root[i] * root[i]
     tolerance = max(solver.tolerance / max(view.beta * view.lam[0], 1.0), _ROUNDING)  # φ − θ shrinks as 1/β
     enough = tolerance**2 * max(square, keep * size / view.lam[0])
+    neglect(data, enough / (view.beta**2 * trace))  # a part r moves the residual by about β ‖r‖ √tr(Σ) at most
     while (1 - last_step) ** 2 * square > enough and square > 1e-300:
         product(data, image, 0.0, 0.0, view.beta, root)
         curvature = 0.0
@@ -95,6 +97,7 @@ def _solve_ridge(solver: ConjugateGradients, data: Data, u: Floats, view: View, 
         for i in range(len(u)):
             direction = residual[i] + turn * search[i]
             search[i], image[i] = direction, root[i] * direction
+    neglect(data, 0.0)
     overflow = 0.0 * square
     for i in range(len(u)):
         u[i] = keep * u[i] + root[i] * (move[i] + last_step * residual[i]) + overflow

@@ -2,7 +2,8 @@
 
 A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. All kinds of data offer
 
-    restart(data)        the same random numbers, for another run
+    restart(data)            the same random numbers, for another run
+    neglect(data, square)    products may now drop a part of v with a smaller squared length; ridge's data needs this
     product(data, u, noise, keep, factor, scale)
 
 A product sets u ← keep·u + factor·scale·(W v)/n with v = [u; noise]. With u = √λ (ω − θ),
@@ -16,7 +17,7 @@ from maml_cli.arrays import Floats
 from maml_cli.compiling import inlined, method
 from maml_cli.simulation.vectors import dots, multiply, through_rows
 
-restart, product = method("restart"), method("product")
+restart, neglect, product = method("restart"), method("neglect"), method("product")
 
 
 class Data(Protocol):
@@ -31,6 +32,9 @@ class Rows(NamedTuple):
     image: Floats  # W v
 
     def restart(self) -> None:
+        pass
+
+    def neglect(self, square: float) -> None:
         pass
 
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:

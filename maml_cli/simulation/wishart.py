@@ -39,6 +39,7 @@ class Wishart(NamedTuple):
     mix: Floats
     work: Floats  # r_j · v, then l_j · v, then the shares of a round
     held: Ints
+    negligible: Floats  # among many, a part with a smaller ‖r‖² is dropped
     growth: Floats | None  # the square of the most by which rounding errors have grown in the r, if they are many
 
     def draw(self, rng: LentGenerator) -> None:
@@ -149,6 +150,9 @@ def _remove_many(data: Wishart, v: Floats, k: int, inside: float, growth: Floats
     A round passes the errors of the earlier r on to this one, with their squares magnified by ‖what it
     removed‖²/‖r‖². Over many vectors those factors would multiply up until nothing is orthogonal.
     """
+    negligible = data.negligible[0]
+    if 1e-8 * inside < negligible and dot(v, v) - inside < negligible:  # the difference errs by under 1e-8 · inside
+        return 0.0, 0.0
     r, z, shares = data.parts[k], data.normals[k], data.work[2]
     assign(r, 1.0, v)
     assign(shares[:k], 1.0, data.work[0])
@@ -181,6 +185,7 @@ def wishart(d: int, n: int, products: int) -> Wishart:
         mix=zeros(most + 1, most),
         work=zeros(3, most),
         held=zeros(1).view(np.int64),
+        negligible=zeros(1),
         growth=zeros(1) if most > _FEW_VECTORS else None,
     )
 
@@ -197,6 +202,9 @@ class OnDemand(NamedTuple):
 
     def restart(self) -> None:
         restart(self.data)
+
+    def neglect(self, square: float) -> None:
+        self.data.negligible[0] = square
 
     def product(self, u: Floats, noise: float, keep: float, factor: float, scale: Floats) -> None:
         count = self.drawn[0]

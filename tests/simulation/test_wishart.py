@@ -55,14 +55,19 @@ def test_ridge_is_solved_for_the_matrix_that_is_revealed(overrides):
     supply = Supply(chosen, shape, streams.TESTING, views)
     for number in range(5):
         task = supply.tasks.fetch(supply.rng, 0, number)
-        error, move = task.offset[:d].copy(), task.offset * views.spaces.root[0]
-        supply.adaptation.displace(task, move, view_of(views, 0, -1), 1.0)
-        assert task.inner.drawn[0] <= max(d // 2, 4)
+        # As in a meta-gradient, the second vector leans to the top directions, and soon has little that is new.
+        errors = [task.offset.copy(), task.offset * views.spaces.root[0]]
+        moves = [error * views.spaces.root[0] for error in errors]
+        for move, sigma in zip(moves, (1.0, 0.0), strict=True):
+            before = task.inner.drawn[0]
+            supply.adaptation.displace(task, move, view_of(views, 0, -1), sigma)
+            assert task.inner.drawn[0] - before <= max(d // 2, 4)
         scale = np.append(np.sqrt(lam), 1)
         gram = scale * np.array([apply(task.inner, v, 1) for v in np.diag(scale)])
         step = -chosen.beta_tr * gram[:d]
-        expected = np.sqrt(lam) * np.linalg.solve(np.eye(d) - step[:, :d], step @ np.append(error, -1))
-        assert np.linalg.norm(move[:d] - expected) < 1e-7 * np.linalg.norm(expected)
+        for error, move, sigma in zip(errors, moves, (1.0, 0.0), strict=True):
+            expected = np.sqrt(lam) * np.linalg.solve(np.eye(d) - step[:, :d], step @ np.append(error[:d], -sigma))
+            assert np.linalg.norm(move[:d] - expected) < 1e-7 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(
