@@ -27,7 +27,7 @@ class Wishart(NamedTuple):
     An l is never formed. It is held as l_j = z_j + Σ_{i≤j} mix[j, i] r_i, which halves the passes.
 
     Many products bring vectors that are nearly parallel, so the direction of a late r_k hangs on rounding. The law
-    doesn't, but summing in another order anywhere in training moves a trial's risk, by 1e-7 at ten inner steps.
+    doesn't, but summing in another order anywhere in training moves a trial's risk, by up to 1e-5 at ten inner steps.
     """
 
     d: int
