@@ -2,12 +2,14 @@
 
 A = [X Σ^(−1/2), z/σ] has n rows of d + 1 standard entries. All kinds of data offer
 
-    restart(data)            the same random numbers, for another run
-    neglect(data, square)    products may now drop a part of v with a smaller squared length; ridge's data needs this
+    restart(data)        the same random numbers, for another run
     product(data, u, noise, keep, factor, scale)
 
 A product sets u ← keep·u + factor·scale·(W v)/n with v = [u; noise]. With u = √λ (ω − θ),
 noise = −σ and scale = λ, the term scale·(W v)/n is √λ ∇ℓ(ω). Here A is written out; in wishart.py it never is.
+
+Data that ridge is solved on also offers `neglect(data, square)`, which lets later products drop a part of v whose
+squared length is smaller.
 """
 
 import math
