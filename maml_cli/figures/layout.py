@@ -10,7 +10,7 @@ from maml_cli.arrays import Floats, Ints
 from maml_cli.figures import labels
 from maml_cli.figures.choice import FigureChoice
 from maml_cli.inputs import formula
-from maml_cli.model.settings import GROUPS, SETTINGS, group_keys
+from maml_cli.model.settings import GROUPS, SETTINGS, TIE, group_keys
 from maml_cli.report.values import neutral, series
 from maml_cli.report.versus import without_baselines
 from maml_cli.report.view import View
@@ -199,7 +199,7 @@ def _line_lengths(view: View, x: str) -> Ints:
 
 
 def _names(text: object) -> list[str]:
-    return formula.names(text.replace("${", "").replace("}", "")) if isinstance(text, str) and text else []
+    return formula.names(TIE.sub(r"\1", text)) if isinstance(text, str) and text else []
 
 
 def _count(view: View, keys: list[str]) -> int:

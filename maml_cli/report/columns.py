@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any
 
 from maml_cli.model.settings import SETTINGS
+from maml_cli.report.matching import telling
 
 
 class Kind(Enum):
@@ -100,11 +101,7 @@ def as_given(settings: Mapping[str, Any], formulas: Mapping[str, str]) -> dict[s
 def swept(cells: Iterable[Mapping[str, Any]]) -> list[str]:
     """Return the settings that were given more than one value. So a formula adds no axis."""
     cells = list(cells)
-    seen: dict[str, set] = {key: set() for key in SETTINGS}
-    for given in cells:
-        for key, value in given.items():
-            seen[key].add(value)
-    axes = [key for key, values in seen.items() if len(values) > 1]
+    axes = telling(cells)
     others = [key for key in axes if key != "trials"]
     # Merged runs often differ in their trials, which is no axis unless nothing else tells cells apart.
     return others if len({tuple(map(given.get, others)) for given in cells}) == len(cells) else axes
